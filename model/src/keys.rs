@@ -1,0 +1,42 @@
+//! The label keys, label values and resource names that scheduling gives a meaning to.
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
+pub const ARCH: &str = "kubernetes.io/arch";
+pub const OS: &str = "kubernetes.io/os";
+pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+pub const REGISTERED: &str = "karpenter.sh/registered";
+pub const INITIALIZED: &str = "karpenter.sh/initialized";
+
+pub const ON_DEMAND: &str = "on-demand";
+pub const SPOT: &str = "spot";
+pub const RESERVED: &str = "reserved";
+
+pub const CPU: &str = "cpu";
+pub const MEMORY: &str = "memory";
+pub const PODS: &str = "pods";
+pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+/// The pseudo-resource by which a pool limits how many nodes it has.
+pub const NODES: &str = "nodes";
+
+/// Keys that a pod may ask of a new node although its pool does not define them, on any provider.
+pub const WELL_KNOWN: [&str; 8] = [NODE_POOL, CAPACITY_TYPE, ZONE, REGION, INSTANCE_TYPE, WINDOWS_BUILD, ARCH, OS];
+
+/// Older keys, each with the key that replaced it.
+pub const ALIASES: [(&str, &str); 6] = [
+    ("failure-domain.beta.kubernetes.io/zone", ZONE),
+    ("failure-domain.beta.kubernetes.io/region", REGION),
+    ("beta.kubernetes.io/arch", ARCH),
+    ("beta.kubernetes.io/os", OS),
+    ("beta.kubernetes.io/instance-type", INSTANCE_TYPE),
+    ("topology.ebs.csi.aws.com/zone", ZONE),
+];
+
+/// The current spelling of a node label key.
+pub fn canonical(key: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, current)| current)
+}

@@ -1,0 +1,53 @@
+//! A node that runs already or is on its way.
+
+use crate::{Labels, Pod, Price, Resources, Taint, Text};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NodeStage {
+    /// Running; a node that Karpenter does not manage is always this.
+    #[default]
+    Initialized,
+    /// Its Node exists and is still starting.
+    Registered,
+    /// Asked for, with no Node yet.
+    Coming,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// The Node's name, or its NodeClaim's until it registers.
+    pub name: Text,
+    /// As they are, aliases not rewritten; `kubernetes.io/hostname` is always among them.
+    pub labels: Labels,
+    /// The taints that pods must tolerate, without those that a starting node will lose.
+    pub taints: Vec<Taint>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    /// Attachable volumes by CSI driver; a driver that is absent has no limit.
+    pub volume_limits: Resources,
+    /// The pods that are bound to it and not finished, daemons included.
+    pub pods: Vec<Pod>,
+    /// The index of the pool that owns it.
+    pub pool: Option<usize>,
+    /// The name of its NodeClaim.
+    pub claim: Option<Text>,
+    pub stage: NodeStage,
+    pub ready: bool,
+    /// `spec.unschedulable`, which Karpenter reads only through the matching taint.
+    pub cordoned: bool,
+    /// It takes no pods, and those that can move are among the snapshot's pending pods.
+    pub deleting: bool,
+    /// The price of its own offering; `None` where the catalog has none.
+    pub price: Option<Price>,
+    /// It runs on a reservation or under a price overlay, so removing it may save nothing.
+    pub prepaid: bool,
+    pub do_not_disrupt: bool,
+    /// A pending pod has been nominated for it.
+    pub nominated: bool,
+    /// Its pool's `consolidateAfter` has not passed at the snapshot's clock.
+    pub settling: bool,
+    /// Why it no longer matches its pool or class.
+    pub drift: Option<Text>,
+    /// Its NodeClaim has a `terminationGracePeriod`, with which drift overrides what its pods ask.
+    pub has_grace_period: bool,
+}

@@ -1,0 +1,22 @@
+//! Everything that a plan depends on.
+
+use crate::{Daemon, Node, Pod, PodBudget, Pool};
+
+/// A cluster at one moment. Every list is sorted by name or id, so the order of the input changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The pods to place.
+    pub pending: Vec<Pod>,
+    pub nodes: Vec<Node>,
+    /// Closed pools too.
+    pub pools: Vec<Pool>,
+    pub daemons: Vec<Daemon>,
+    pub pod_budgets: Vec<PodBudget>,
+    /// How many of the pending pods stand for a workload's missing replicas.
+    pub from_templates: usize,
+    /// The input held no pool, so the default one is used.
+    pub default_pool: bool,
+    /// The input held no catalog, so the embedded one is used.
+    pub default_catalog: bool,
+    pub warnings: Vec<String>,
+}
