@@ -1,1 +1,9 @@
+//! Instance catalogs: the embedded one and the importers that make others. Also the benchmarks' scenarios and traces.
+//!
+//! This is an internal crate of `podpack`; its API changes between releases.
 
+mod embedded;
+pub mod scenarios;
+pub mod traces;
+
+pub use embedded::{DEFAULT_CATALOG, embedded_catalog};

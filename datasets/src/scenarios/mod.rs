@@ -1,0 +1,1 @@
+//! Generated benchmark scenarios.

@@ -1,0 +1,1 @@
+//! Public cluster traces, converted to manifests.
