@@ -9,6 +9,8 @@ pub const ARCH: &str = "kubernetes.io/arch";
 pub const OS: &str = "kubernetes.io/os";
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+/// What the nodes of a v1alpha5 Provisioner carry in place of [`NODE_POOL`].
+pub const PROVISIONER: &str = "karpenter.sh/provisioner-name";
 pub const REGISTERED: &str = "karpenter.sh/registered";
 pub const INITIALIZED: &str = "karpenter.sh/initialized";
 
@@ -20,6 +22,8 @@ pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
 pub const PODS: &str = "pods";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+/// What the name of every huge page resource starts with.
+pub const HUGE_PAGES: &str = "hugepages-";
 /// The pseudo-resource by which a pool limits how many nodes it has.
 pub const NODES: &str = "nodes";
 

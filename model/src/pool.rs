@@ -1,5 +1,6 @@
 //! A source of new nodes: a NodePool, a Provisioner or a node group.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{Catalog, DisruptionPolicy, Labels, Requirement, Resources, Taint, Text};
@@ -28,4 +29,68 @@ pub struct Pool {
     /// The fewest nodes that a repack may leave it.
     pub min_nodes: u32,
     pub disruption: DisruptionPolicy,
+    pub origin: PoolOrigin,
+    /// What its EC2NodeClass or AWSNodeTemplate says about launching.
+    pub ec2: Option<Arc<Ec2Launch>>,
+}
+
+/// The object that a pool was read from, which decides how its nodes are asked for.
+#[derive(Clone, Debug, Default)]
+pub enum PoolOrigin {
+    /// The input held no pool.
+    #[default]
+    Default,
+    Karpenter(Arc<ClaimTemplate>),
+    Group(NodeGroup),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KarpenterVersion {
+    /// A Provisioner, whose nodes are Machines.
+    V1Alpha5,
+    V1Beta1,
+    #[default]
+    V1,
+}
+
+/// What a NodeClaim or Machine copies from its pool, beyond the taints and requirements of [`Pool`].
+#[derive(Clone, Debug, Default)]
+pub struct ClaimTemplate {
+    pub version: KarpenterVersion,
+    /// The pool's, if it was exported from a cluster.
+    pub uid: Option<Text>,
+    /// The template's as written, with the pool's name and, in v1, its class.
+    pub labels: Labels,
+    /// The template's, the pool's hash and hash version where it publishes them, and a Provisioner's inline provider.
+    pub annotations: Labels,
+    /// Fields of the claim's `spec`, under the names of its version: `nodeClassRef` or `machineTemplateRef`,
+    /// `kubelet`, `expireAfter` and `terminationGracePeriod`.
+    pub spec: serde_json::Map<String, serde_json::Value>,
+}
+
+/// A group of like nodes that is grown by changing a number.
+#[derive(Clone, Debug, Default)]
+pub struct NodeGroup {
+    /// The kind of the object that holds the size.
+    pub kind: Text,
+    pub size: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ec2Launch {
+    /// The name of the class.
+    pub class: Text,
+    pub context: Option<Text>,
+    /// In the order of the class's status; empty where they are not known.
+    pub subnets: Vec<Subnet>,
+    /// The image of each instance type, where the class's status lists images.
+    pub images: BTreeMap<Text, Text>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Subnet {
+    pub id: Text,
+    pub zone: Text,
+    /// From `describe-subnets`.
+    pub free_addresses: Option<i64>,
 }

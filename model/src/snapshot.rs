@@ -1,6 +1,6 @@
 //! Everything that a plan depends on.
 
-use crate::{Daemon, Node, Pod, PodBudget, Pool};
+use crate::{Daemon, DriftReport, Node, Pod, PodBudget, Pool};
 
 /// A cluster at one moment. Every list is sorted by name or id, so the order of the input changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -18,5 +18,6 @@ pub struct Snapshot {
     pub default_pool: bool,
     /// The input held no catalog, so the embedded one is used.
     pub default_catalog: bool,
+    pub drift: DriftReport,
     pub warnings: Vec<String>,
 }

@@ -1,0 +1,3 @@
+//! Karpenter on AWS.
+
+pub mod capacity;
