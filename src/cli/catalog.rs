@@ -1,0 +1,12 @@
+//! `podpack catalog`.
+
+use anyhow::{Result, bail};
+
+use crate::cli::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<Exit> {
+    bail!("`podpack catalog` is not built yet")
+}

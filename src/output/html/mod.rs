@@ -1,0 +1,11 @@
+//! `-o html`.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+
+use crate::output::Report;
+
+pub fn write(_out: &mut dyn Write, _report: &Report) -> Result<()> {
+    bail!("`-o html` is not built yet")
+}
