@@ -4,7 +4,6 @@ mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod output;
-#[cfg(all(feature = "server", feature = "cluster"))]
 mod steer;
 
 // Reading and encoding allocate many small objects from every thread at once.
