@@ -1,12 +1,10 @@
-//! `podpack steer`.
+//! Making a cluster follow a plan: the slots that NodeClaims carry, and the scheduler extender that fills them.
 
-use anyhow::{Result, bail};
+#[cfg(all(feature = "server", feature = "cluster"))]
+mod command;
+#[cfg(all(feature = "server", feature = "cluster"))]
+mod extender;
+pub mod slots;
 
-use crate::cli::Exit;
-
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub fn run(_args: Args) -> Result<Exit> {
-    bail!("`podpack steer` is not built yet")
-}
+#[cfg(all(feature = "server", feature = "cluster"))]
+pub use command::{Args, run};
