@@ -1,1 +1,38 @@
+//! A snapshot as pod classes, offerings, bit masks, integer vectors and topology tallies.
+//!
+//! A *target* is somewhere a pod can go: an offering, which stands for any number of new nodes, or an existing node.
+//! Masks range over targets. Nothing after this crate compares a string.
+//!
+//! This is an internal crate of `podpack`; its API changes between releases.
 
+mod catalog_index;
+mod census;
+pub mod claims;
+mod class;
+mod columns;
+mod dimensions;
+mod fit;
+mod mask;
+mod mask_interner;
+mod matching;
+mod node_rules;
+mod offerings;
+mod open_labels;
+mod pod_rules;
+mod problem;
+mod room;
+mod selectors;
+mod topology;
+
+pub use catalog_index::{CatalogCache, CatalogIndex, TypeValues};
+pub use census::{Census, ClassId, Identity};
+pub use class::{Class, Preference, PreferenceKind};
+pub use dimensions::{CPU, Dimensions, MEMORY, PODS, Table};
+pub use fit::FitIndex;
+pub use mask::Mask;
+pub use mask_interner::{MaskInterner, SharedMask};
+pub use matching::{accepts, tolerates};
+pub use offerings::{MinValues, Offering, Offerings, Target};
+pub use problem::{Problem, TooLarge};
+pub use selectors::SelectorIndex;
+pub use topology::{HostCounts, Layout, Region, Rule, Tally, TallyId, Test, Topology};

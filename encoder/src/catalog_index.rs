@@ -1,0 +1,176 @@
+//! A catalog turned into columns, which are built when first asked for and then kept.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ahash::{AHashMap, AHashSet};
+use podpack_model::{Catalog, InstanceType, Offering, Price, Resources, Text, keys};
+
+/// Catalogs whose index outlives one solve.
+#[derive(Default)]
+pub struct CatalogCache(Mutex<Vec<Arc<CatalogIndex>>>);
+
+impl CatalogCache {
+    /// Keeps the index of this catalog for every later solve of a pool that shares the same allocation.
+    pub fn prepare(&self, catalog: &Arc<Catalog>) {
+        if self.get(catalog).is_none() {
+            let index = Arc::new(CatalogIndex::new(catalog.clone()));
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(index);
+        }
+    }
+
+    pub(crate) fn get(&self, catalog: &Arc<Catalog>) -> Option<Arc<CatalogIndex>> {
+        let prepared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        prepared.iter().find(|index| Arc::ptr_eq(&index.catalog, catalog)).cloned()
+    }
+}
+
+/// The values of one label key, as codes, for each type or each offering.
+#[derive(Debug, Default)]
+pub struct TypeValues {
+    /// The text of each code.
+    pub texts: Vec<Text>,
+    starts: Vec<u32>,
+    codes: Vec<u32>,
+    /// Some entry has more than one value.
+    pub(crate) has_choice: bool,
+}
+
+impl TypeValues {
+    fn collect<'a, V: IntoIterator<Item = &'a Text>>(entries: impl Iterator<Item = V>) -> Self {
+        let mut column = Self { starts: vec![0], ..Self::default() };
+        let mut known = AHashMap::new();
+        for values in entries {
+            let start = column.codes.len();
+            for value in values {
+                let code = *known.entry(&**value).or_insert_with(|| {
+                    column.texts.push(value.clone());
+                    column.texts.len() as u32 - 1
+                });
+                if !column.codes[start..].contains(&code) {
+                    column.codes.push(code);
+                }
+            }
+            column.has_choice |= column.codes.len() > start + 1;
+            column.starts.push(column.codes.len() as u32);
+        }
+        column
+    }
+
+    #[inline]
+    pub fn of(&self, entry: usize) -> &[u32] {
+        &self.codes[self.starts[entry] as usize..self.starts[entry + 1] as usize]
+    }
+}
+
+/// An available offering.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row {
+    pub price: Price,
+    pub instance_type: u32,
+    pub offering: u32,
+    pub reserved: bool,
+}
+
+type Memo<T> = Mutex<AHashMap<Text, Arc<T>>>;
+
+pub struct CatalogIndex {
+    pub catalog: Arc<Catalog>,
+    /// Cheapest first.
+    pub(crate) rows: Vec<Row>,
+    offering_keys: AHashSet<Text>,
+    type_values: Memo<TypeValues>,
+    row_values: Memo<TypeValues>,
+    capacity: Memo<[i64]>,
+    allocatable: Memo<[i64]>,
+    volume_limits: Memo<[i64]>,
+}
+
+impl CatalogIndex {
+    pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
+        let mut rows = Vec::new();
+        let mut offering_keys: AHashSet<Text> = [keys::ZONE, keys::CAPACITY_TYPE].map(Text::from).into();
+        offering_keys.extend(catalog.reservation_key.clone());
+        for (instance_type, described) in (0..).zip(&catalog.types) {
+            for (offering, offered) in (0..).zip(&described.offerings).filter(|(_, offered)| offered.available) {
+                let reserved = offered.reservation_id.is_some();
+                rows.push(Row { price: offered.price, instance_type, offering, reserved });
+                offering_keys.extend(offered.labels.iter().map(|(key, _)| key.clone()));
+            }
+        }
+        rows.sort_by_key(|row| row.price);
+        Self {
+            catalog,
+            rows,
+            offering_keys,
+            type_values: Memo::default(),
+            row_values: Memo::default(),
+            capacity: Memo::default(),
+            allocatable: Memo::default(),
+            volume_limits: Memo::default(),
+        }
+    }
+
+    /// For each type, the values that its nodes can have. For an offering's key, those of its available offerings.
+    pub fn type_values(&self, key: &str) -> Arc<TypeValues> {
+        let types = self.catalog.types.iter();
+        let build = || match key {
+            keys::INSTANCE_TYPE => TypeValues::collect(types.map(|described| [&described.name])),
+            _ if self.offering_keys.contains(key) => TypeValues::collect(types.map(|described| {
+                let available = described.offerings.iter().filter(|offering| offering.available);
+                available.filter_map(move |offering| self.offering_value(described, offering, key))
+            })),
+            _ => TypeValues::collect(types.map(|described| described.labels.get(key).into_iter().flatten())),
+        };
+        remember(&self.type_values, key, || Arc::new(build()), |column| !column.texts.is_empty())
+    }
+
+    /// For each row, its value of a key that offerings carry; `None` for any other key.
+    pub(crate) fn row_values(&self, key: &str) -> Option<Arc<TypeValues>> {
+        let build = || {
+            Arc::new(TypeValues::collect(self.rows.iter().map(|row| {
+                let described = &self.catalog.types[row.instance_type as usize];
+                self.offering_value(described, &described.offerings[row.offering as usize], key)
+            })))
+        };
+        self.offering_keys.contains(key).then(|| remember(&self.row_values, key, build, |_| true))
+    }
+
+    fn offering_value<'a>(&self, described: &'a InstanceType, offering: &'a Offering, key: &str) -> Option<&'a Text> {
+        match key {
+            keys::ZONE => Some(&offering.zone),
+            keys::CAPACITY_TYPE => Some(&offering.capacity_type),
+            _ if self.catalog.reservation_key.as_deref() == Some(key) => offering.reservation_id.as_ref(),
+            _ => offering.labels.get(key).or_else(|| described.labels.get(key).filter(|all| all.len() == 1)?.first()),
+        }
+    }
+
+    pub fn capacity(&self, resource: &str) -> Arc<[i64]> {
+        self.amounts(&self.capacity, resource, 0, |described| &described.capacity)
+    }
+
+    pub fn allocatable(&self, resource: &str) -> Arc<[i64]> {
+        self.amounts(&self.allocatable, resource, 0, |described| &described.allocatable)
+    }
+
+    pub(crate) fn volume_limits(&self, driver: &str, unlimited: i64) -> Arc<[i64]> {
+        self.amounts(&self.volume_limits, driver, unlimited, |described| &described.volume_limits)
+    }
+
+    fn amounts(&self, memo: &Memo<[i64]>, name: &str, absent: i64, of: fn(&InstanceType) -> &Resources) -> Arc<[i64]> {
+        let build =
+            || self.catalog.types.iter().map(|described| of(described).stated(name).unwrap_or(absent)).collect();
+        remember(memo, name, build, |column| column.iter().any(|amount| *amount != absent))
+    }
+}
+
+/// Only columns that the catalog has are kept, so that requests naming made-up keys cannot grow a service's memory.
+fn remember<T: ?Sized>(memo: &Memo<T>, key: &str, build: impl FnOnce() -> Arc<T>, keep: impl Fn(&T) -> bool) -> Arc<T> {
+    if let Some(known) = memo.lock().unwrap_or_else(PoisonError::into_inner).get(key) {
+        return known.clone();
+    }
+    let column = build();
+    if keep(&column) {
+        memo.lock().unwrap_or_else(PoisonError::into_inner).insert(key.into(), column.clone());
+    }
+    column
+}

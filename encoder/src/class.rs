@@ -1,0 +1,181 @@
+//! Everything that decides where the pods of one class may go.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use podpack_model::{PreferencePolicy, Snapshot};
+use smallvec::SmallVec;
+
+use crate::node_rules::NodeRules;
+use crate::pod_rules::{Placed, PodRules, ports_clash};
+use crate::room::DaemonReach;
+use crate::{Census, ClassId, Dimensions, FitIndex, Mask, Region, Rule, SharedMask, Table, TallyId, TooLarge};
+
+#[derive(Clone, Debug)]
+pub struct Class {
+    /// The targets that its labels, tolerations, volumes and ports allow, whatever room they have.
+    pub allowed: SharedMask,
+    /// The offerings that are large enough for one pod.
+    pub fits: SharedMask,
+    pub rules: Vec<Rule>,
+    /// In the order in which Karpenter gives them up.
+    pub preferences: Vec<Preference>,
+    /// For each claim that other pods use too: the tally of its users on a node, and the axis of its driver.
+    pub shared_claims: Vec<(TallyId, usize)>,
+    /// One region if no tally wider than a node concerns it.
+    pub regions: Arc<[Region]>,
+}
+
+/// One soft term. It is kept on a target of `targets` where `rule` holds.
+#[derive(Clone, Debug)]
+pub struct Preference {
+    pub kind: PreferenceKind,
+    pub targets: SharedMask,
+    pub rule: Option<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PreferenceKind {
+    PodAffinity,
+    PodAntiAffinity,
+    NodeAffinity,
+    TopologySpread,
+    PreferNoSchedule,
+}
+
+impl PreferenceKind {
+    /// As plans spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PodAffinity => "podAffinity",
+            Self::PodAntiAffinity => "podAntiAffinity",
+            Self::NodeAffinity => "nodeAffinity",
+            Self::TopologySpread => "topologySpread",
+            Self::PreferNoSchedule => "preferNoSchedule",
+        }
+    }
+}
+
+impl Class {
+    /// Its hard rules, then those of its preferences.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().chain(self.preferences.iter().filter_map(|preference| preference.rule.as_ref()))
+    }
+}
+
+pub(crate) struct ClassEncoder<'a, 's> {
+    pub snapshot: &'s Snapshot,
+    pub census: &'a Census<'s>,
+    pub dimensions: &'a Dimensions,
+    pub requests: &'a Table,
+    pub fit: &'a FitIndex,
+    pub daemons: &'a [DaemonReach],
+    pub policy: PreferencePolicy,
+    pub open: SharedMask,
+    pub nodes: NodeRules<'s, 'a>,
+    pub pods: PodRules<'a, 's>,
+}
+
+impl ClassEncoder<'_, '_> {
+    pub fn encode_all(&mut self) -> Result<Vec<Class>, TooLarge> {
+        let mut fitting = AHashMap::<SmallVec<[u32; 8]>, SharedMask>::new();
+        let mut classes = Vec::with_capacity(self.census.pending_classes);
+        for (class, inverse) in (0..).zip(self.pods.inverse_anti_affinity(&mut self.nodes)?) {
+            let requests = self.requests.row(class as usize);
+            let fits = fitting.entry(self.fit.steps(requests)).or_insert_with(|| {
+                let mut mask = Mask::all(self.nodes.targets);
+                self.fit.narrow(&mut mask, requests);
+                self.nodes.masks.intern(mask)
+            });
+            classes.push(self.encode(class, fits.clone(), inverse));
+            self.pods.check_size()?;
+        }
+        // Only now is every tally known that counts a class.
+        for (class, encoded) in classes.iter_mut().enumerate() {
+            let counted_in = self.pods.topology.counted_in[class].clone();
+            let tallies = encoded.all_rules().map(|rule| rule.tally).chain(counted_in);
+            encoded.regions = self.pods.regions(&mut self.nodes, tallies);
+        }
+        Ok(classes)
+    }
+
+    fn encode(&mut self, class: ClassId, fits: SharedMask, rules: Vec<Rule>) -> Class {
+        let identity = &self.census.identities[class as usize];
+        let spec = identity.spec;
+        let (selected, tolerated) = (self.nodes.selected(spec), self.nodes.tolerated(&spec.tolerations));
+        let welcome = self.nodes.masks.and(&selected, &tolerated.required);
+        let allowed = self.nodes.masks.and(&welcome, &self.open);
+        let usable = if spec.spreads.is_empty() { fits.clone() } else { self.nodes.masks.and(&allowed, &fits) };
+        let mut encoded =
+            Class { allowed, fits, rules, preferences: Vec::new(), shared_claims: Vec::new(), regions: Arc::default() };
+        if identity.refusal.is_some() {
+            encoded.allowed = self.nodes.masks.intern(Mask::none(self.nodes.targets));
+            return encoded;
+        }
+        self.add_ports_and_volumes(class, &mut encoded);
+        let mut required = self.pods.affinity(&mut self.nodes, class, &spec.affinity);
+        required.extend(spec.anti_affinity.iter().map(|term| self.pods.anti_affinity(&mut self.nodes, term, true)));
+        let spreads = spec.spreads.iter().filter(|spread| spread.required);
+        required.extend(spreads.map(|spread| self.pods.spread(&mut self.nodes, class, spread, &usable)));
+        for Placed { rule, needs } in required {
+            encoded.allowed = self.nodes.masks.and(&encoded.allowed, &needs);
+            if !encoded.rules.contains(&rule) {
+                encoded.rules.push(rule);
+            }
+        }
+        if self.policy == PreferencePolicy::Respect {
+            encoded.preferences = self.preferences(class, &usable);
+        }
+        if tolerated.preferred != self.nodes.all {
+            let kind = PreferenceKind::PreferNoSchedule;
+            encoded.preferences.push(Preference { kind, targets: tolerated.preferred, rule: None });
+        }
+        encoded
+    }
+
+    fn add_ports_and_volumes(&mut self, class: ClassId, encoded: &mut Class) {
+        let identity = &self.census.identities[class as usize];
+        for port in &identity.spec.host_ports {
+            encoded.rules.push(self.pods.host_port(port));
+            for (daemon, reach) in self.snapshot.daemons.iter().zip(self.daemons) {
+                if daemon.spec.host_ports.iter().any(|held| ports_clash(held, port)) {
+                    let mut rest = Mask::clone(&encoded.allowed);
+                    rest.and_not(&reach.reserved);
+                    encoded.allowed = self.nodes.masks.intern(rest);
+                }
+            }
+        }
+        for volume in identity.volumes {
+            let reaching = self.nodes.reaching(&volume.topology);
+            encoded.allowed = self.nodes.masks.and(&encoded.allowed, &reaching);
+            if self.census.shared_claims.contains(&*volume.claim) {
+                let axis = volume.driver.as_ref().and_then(|driver| self.dimensions.of_driver(driver));
+                encoded.shared_claims.extend(axis.map(|axis| (self.pods.claim_users(&volume.claim), axis)));
+                encoded.rules.extend(volume.single_pod.then(|| self.pods.sole_user(&mut self.nodes, &volume.claim)));
+            }
+        }
+    }
+
+    fn preferences(&mut self, class: ClassId, usable: &SharedMask) -> Vec<Preference> {
+        let spec = self.census.identities[class as usize].spec;
+        let soft = |kind, Placed { rule, needs }| Preference { kind, targets: needs, rule: Some(rule) };
+        let mut preferences = Vec::new();
+        for each in &spec.preferred_affinity {
+            let placed = self.pods.affinity(&mut self.nodes, class, std::slice::from_ref(&each.term));
+            preferences.extend(placed.into_iter().map(|placed| soft(PreferenceKind::PodAffinity, placed)));
+        }
+        for each in &spec.preferred_anti_affinity {
+            let placed = self.pods.anti_affinity(&mut self.nodes, &each.term, false);
+            preferences.push(soft(PreferenceKind::PodAntiAffinity, placed));
+        }
+        for each in &spec.preferred_terms {
+            let targets = self.nodes.term(&each.term);
+            preferences.push(Preference { kind: PreferenceKind::NodeAffinity, targets, rule: None });
+        }
+        for spread in spec.spreads.iter().filter(|spread| !spread.required) {
+            let placed = self.pods.spread(&mut self.nodes, class, spread, usable);
+            preferences.push(soft(PreferenceKind::TopologySpread, placed));
+        }
+        preferences
+    }
+}

@@ -1,0 +1,280 @@
+//! Builds the tallies and rules of [`crate::topology`] from spreads, affinities, host ports and shared claims.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use podpack_model::{HostPort, LabelSelector, PodSpec, PodTerm, Spread, Text, keys};
+
+use crate::node_rules::NodeRules;
+use crate::room::DaemonReach;
+use crate::{Census, ClassId, HostCounts, Layout, Mask, Region, Rule, SelectorIndex, SharedMask, Tally, TallyId};
+use crate::{Test, TooLarge, Topology};
+
+const MOST_MEMBERSHIPS: usize = 1 << 26;
+
+type Members = Arc<[ClassId]>;
+type Selection<'s> = (Option<&'s [Text]>, &'s LabelSelector);
+
+/// A rule, and the targets on which it can hold at all.
+pub(crate) struct Placed {
+    pub rule: Rule,
+    pub needs: SharedMask,
+}
+
+pub(crate) struct PodRules<'a, 's> {
+    census: &'a Census<'s>,
+    selectors: &'a SelectorIndex<'s>,
+    new_nodes: Mask,
+    pub topology: Topology,
+    memberships: usize,
+    selections: AHashMap<Selection<'s>, Members>,
+    tallies: AHashMap<(Members, Option<u32>), TallyId>,
+    keyed: AHashMap<&'s str, SharedMask>,
+    layouts: AHashMap<(Option<&'s str>, SharedMask), u32>,
+    spread_domains: AHashMap<(u32, SharedMask), Arc<[u32]>>,
+    regions: AHashMap<Vec<u32>, Arc<[Region]>>,
+    port_holders: AHashMap<(u16, &'s str), Vec<(&'s HostPort, ClassId)>>,
+    claim_holders: AHashMap<&'s str, Vec<ClassId>>,
+}
+
+pub(crate) fn ports_clash(a: &HostPort, b: &HostPort) -> bool {
+    a.port == b.port && a.protocol == b.protocol && (a.ip.is_none() || b.ip.is_none() || a.ip == b.ip)
+}
+
+impl<'a, 's> PodRules<'a, 's> {
+    pub fn new(census: &'a Census<'s>, selectors: &'a SelectorIndex<'s>, new_nodes: Mask) -> Self {
+        let mut port_holders = AHashMap::<_, Vec<_>>::new();
+        let mut claim_holders = AHashMap::<_, Vec<_>>::new();
+        for (class, identity) in (0..).zip(&census.identities) {
+            for port in &identity.spec.host_ports {
+                port_holders.entry((port.port, &*port.protocol)).or_default().push((port, class));
+            }
+            for claim in identity.volumes.iter().filter_map(|volume| census.shared_claims.get(&*volume.claim)) {
+                claim_holders.entry(*claim).or_default().push(class);
+            }
+        }
+        Self {
+            census,
+            selectors,
+            new_nodes,
+            topology: Topology { counted_in: vec![Vec::new(); census.identities.len()], ..Topology::default() },
+            memberships: 0,
+            selections: AHashMap::new(),
+            tallies: AHashMap::new(),
+            keyed: AHashMap::new(),
+            layouts: AHashMap::new(),
+            spread_domains: AHashMap::new(),
+            regions: AHashMap::new(),
+            port_holders,
+            claim_holders,
+        }
+    }
+
+    pub fn check_size(&self) -> Result<(), TooLarge> {
+        let too_large =
+            TooLarge { what: "pairs of a pod selector and a kind of pod that it selects", limit: MOST_MEMBERSHIPS };
+        if self.memberships > MOST_MEMBERSHIPS { Err(too_large) } else { Ok(()) }
+    }
+
+    /// `usable` is the offerings that could run the pod alone, whose domains count before any node is there.
+    pub fn spread(
+        &mut self,
+        nodes: &mut NodeRules<'s, '_>,
+        class: ClassId,
+        spread: &'s Spread,
+        usable: &SharedMask,
+    ) -> Placed {
+        let identities = &self.census.identities;
+        let spec: &'s PodSpec = identities[class as usize].spec;
+        let mut members = self.select(Some(std::slice::from_ref(&spec.namespace)), &spread.selector);
+        if members.iter().any(|&member| identities[member as usize].terminating) {
+            members = members.iter().copied().filter(|&member| !identities[member as usize].terminating).collect();
+        }
+        let slack = spread.max_skew.saturating_sub(members.binary_search(&class).is_ok().into());
+        let mut needs = nodes.all.clone();
+        for sibling in spec.spreads.iter().filter(|sibling| sibling.required == spread.required) {
+            let keyed = self.keyed(nodes, &sibling.topology_key);
+            needs = nodes.masks.and(&needs, &keyed);
+        }
+        if *spread.topology_key == *keys::HOSTNAME {
+            let test = Test::AtMost { count: slack, mutual: false };
+            return Placed { rule: Rule { tally: self.tally(members, None), test }, needs };
+        }
+        let selected = spread.honor_affinity.then(|| nodes.selected(spec));
+        let tolerated = spread.honor_taints.then(|| nodes.tolerated(&spec.tolerations).required);
+        let counted =
+            selected.iter().chain(&tolerated).fold(needs.clone(), |mask, filter| nodes.masks.and(&mask, filter));
+        let layout = self.layout(nodes, Some(&spread.topology_key), counted);
+        let domains = self.spread_domains.entry((layout, usable.clone())).or_insert_with(|| {
+            let present = |targets: &Mask| !targets.is_subset(&self.new_nodes) || targets.intersects(usable);
+            let all = (0..).zip(&self.topology.layouts[layout as usize].domains);
+            all.filter(|(_, targets)| present(targets)).map(|(domain, _)| domain).collect()
+        });
+        let test = Test::Skew { slack, min_domains: spread.min_domains.unwrap_or(0), domains: domains.clone() };
+        Placed { rule: Rule { tally: self.tally(members, Some(layout)), test }, needs }
+    }
+
+    /// One rule for each term. A pod counts only if it matches all of them.
+    pub fn affinity(&mut self, nodes: &mut NodeRules<'s, '_>, class: ClassId, terms: &'s [PodTerm]) -> Vec<Placed> {
+        let selections = terms.iter().map(|term| self.select(term.namespaces.as_deref(), &term.selector));
+        let common =
+            |a: Members, b: Members| a.iter().copied().filter(|class| b.binary_search(class).is_ok()).collect();
+        let Some(members) = selections.reduce(common) else { return Vec::new() };
+        let test = Test::Near { may_found: members.binary_search(&class).is_ok() };
+        terms.iter().map(|term| self.on_key(nodes, &term.topology_key, members.clone(), test.clone())).collect()
+    }
+
+    pub fn anti_affinity(&mut self, nodes: &mut NodeRules<'s, '_>, term: &'s PodTerm, required: bool) -> Placed {
+        let members = self.select(term.namespaces.as_deref(), &term.selector);
+        self.on_key(nodes, &term.topology_key, members, Test::AtMost { count: 0, mutual: required })
+    }
+
+    /// For each class with pending pods, the rules that keep it from pods whose anti-affinity selects it.
+    pub fn inverse_anti_affinity(&mut self, nodes: &mut NodeRules<'s, '_>) -> Result<Vec<Vec<Rule>>, TooLarge> {
+        let mut terms: Vec<(&'s PodTerm, Vec<ClassId>)> = Vec::new();
+        let mut known = AHashMap::new();
+        for (class, identity) in (0..).zip(&self.census.identities) {
+            for term in &identity.spec.anti_affinity {
+                let at = *known.entry(term).or_insert_with(|| {
+                    terms.push((term, Vec::new()));
+                    terms.len() - 1
+                });
+                terms[at].1.push(class);
+            }
+        }
+        let mut rules = vec![Vec::new(); self.census.pending_classes];
+        for (term, mut owners) in terms {
+            let selected = self.select(term.namespaces.as_deref(), &term.selector);
+            let repelled = &selected[..selected.partition_point(|&class| (class as usize) < rules.len())];
+            if !repelled.is_empty() {
+                owners.dedup();
+                let test = Test::AtMost { count: 0, mutual: true };
+                let rule = self.on_key(nodes, &term.topology_key, owners.into(), test).rule;
+                repelled.iter().for_each(|&class| rules[class as usize].push(rule.clone()));
+            }
+            self.check_size()?;
+        }
+        Ok(rules)
+    }
+
+    pub fn host_port(&mut self, port: &'s HostPort) -> Rule {
+        let holders = self.port_holders[&(port.port, &*port.protocol)].iter();
+        let mut members: Vec<ClassId> =
+            holders.filter(|(held, _)| ports_clash(held, port)).map(|held| held.1).collect();
+        members.dedup();
+        Rule { tally: self.tally(members.into(), None), test: Test::AtMost { count: 0, mutual: true } }
+    }
+
+    /// Counts the users of a shared claim on each node.
+    pub fn claim_users(&mut self, claim: &str) -> TallyId {
+        self.tally(self.claim_holders[claim].as_slice().into(), None)
+    }
+
+    /// Keeps a claim to one pod in the whole cluster.
+    pub fn sole_user(&mut self, nodes: &mut NodeRules<'s, '_>, claim: &str) -> Rule {
+        let layout = self.layout(nodes, None, nodes.all.clone());
+        let tally = self.tally(self.claim_holders[claim].as_slice().into(), Some(layout));
+        Rule { tally, test: Test::AtMost { count: 0, mutual: true } }
+    }
+
+    /// Divides all targets by the layouts of these tallies.
+    pub fn regions(&mut self, nodes: &mut NodeRules, tallies: impl Iterator<Item = TallyId>) -> Arc<[Region]> {
+        let mut layouts: Vec<u32> = tallies.filter_map(|tally| self.topology.tallies[tally as usize].layout).collect();
+        layouts.sort_unstable();
+        layouts.dedup();
+        let regions = self.regions.entry(layouts).or_insert_with_key(|layouts| {
+            let mut parts = vec![Mask::all(nodes.targets)];
+            for layout in layouts.iter().map(|&layout| &self.topology.layouts[layout as usize]) {
+                for mut rest in std::mem::take(&mut parts) {
+                    let next_domain = |rest: &Mask| layout.domain(rest.shared_ones(&layout.counted).next()?);
+                    while let Some(domain) = next_domain(&rest) {
+                        parts.push(rest.intersection(&layout.domains[domain]));
+                        rest.and_not(&layout.domains[domain]);
+                    }
+                    parts.push(rest);
+                }
+            }
+            let region = |part: Mask| Some(Region { sample: part.first()?, targets: nodes.masks.intern(part) });
+            parts.into_iter().filter_map(region).collect()
+        });
+        regions.clone()
+    }
+
+    /// Counts the pods that are bound already.
+    pub fn finish(self, daemons: &[DaemonReach]) -> Topology {
+        let mut topology = self.topology;
+        for (target, residents) in (self.new_nodes.count()..).zip(&self.census.bound) {
+            let mut on_host = HostCounts::default();
+            for &tally in residents.iter().flat_map(|&class| &topology.counted_in[class as usize]) {
+                let Tally { layout, offset, .. } = topology.tallies[tally as usize];
+                match layout.map(|layout| topology.layouts[layout as usize].domain(target)) {
+                    Some(Some(domain)) => topology.wide_counts[offset + domain] += 1,
+                    Some(None) => {}
+                    None => on_host.add(tally, 1),
+                }
+            }
+            topology.host_counts.push(on_host);
+        }
+        for (&class, reach) in self.census.daemons.iter().zip(daemons) {
+            if !topology.counted_in[class as usize].is_empty() {
+                topology.daemons.push((class, SharedMask::new(reach.runs.intersection(&self.new_nodes))));
+            }
+        }
+        topology
+    }
+
+    fn on_key(&mut self, nodes: &mut NodeRules<'s, '_>, key: &'s str, members: Members, test: Test) -> Placed {
+        let needs = self.keyed(nodes, key);
+        let layout = (key != keys::HOSTNAME).then(|| self.layout(nodes, Some(key), needs.clone()));
+        Placed { rule: Rule { tally: self.tally(members, layout), test }, needs }
+    }
+
+    fn select(&mut self, namespaces: Option<&'s [Text]>, selector: &'s Option<LabelSelector>) -> Members {
+        let Some(selector) = selector else { return Members::default() };
+        let members = self.selections.entry((namespaces, selector)).or_insert_with(|| {
+            let members = self.selectors.select(&self.census.identities, namespaces, selector);
+            self.memberships += members.len();
+            members.into()
+        });
+        members.clone()
+    }
+
+    fn tally(&mut self, members: Members, layout: Option<u32>) -> TallyId {
+        *self.tallies.entry((members, layout)).or_insert_with_key(|(members, _)| {
+            let topology = &mut self.topology;
+            let (id, offset) = (topology.tallies.len() as TallyId, topology.wide_counts.len());
+            members.iter().for_each(|&class| topology.counted_in[class as usize].push(id));
+            let domains = layout.map_or(0, |layout| topology.layouts[layout as usize].domains.len());
+            topology.wide_counts.resize(offset + domains, 0);
+            topology.tallies.push(Tally { members: members.clone(), layout, offset });
+            id
+        })
+    }
+
+    /// The targets that have a key.
+    fn keyed(&mut self, nodes: &mut NodeRules<'s, '_>, key: &'s str) -> SharedMask {
+        let keyed = self.keyed.entry(key).or_insert_with(|| {
+            if key == keys::HOSTNAME {
+                return nodes.all.clone();
+            }
+            let column = nodes.column(key);
+            nodes.masks.intern(Mask::from_fn(nodes.targets, |target| column.codes[target] != 0))
+        });
+        keyed.clone()
+    }
+
+    /// Without a key, the whole cluster is one domain.
+    fn layout(&mut self, nodes: &mut NodeRules<'s, '_>, key: Option<&'s str>, counted: SharedMask) -> u32 {
+        *self.layouts.entry((key, counted.clone())).or_insert_with(|| {
+            let codes: Arc<[u32]> = match key {
+                Some(key) => nodes.column(key).codes.iter().map(|code| code.saturating_sub(1)).collect(),
+                None => vec![0; nodes.targets].into(),
+            };
+            let mut domains = vec![Mask::none(nodes.targets); codes.iter().max().map_or(0, |last| *last as usize + 1)];
+            counted.ones().for_each(|target| domains[codes[target] as usize].insert(target));
+            let domains = domains.into_iter().map(|targets| nodes.masks.intern(targets)).collect();
+            self.topology.layouts.push(Layout { codes, counted, domains });
+            self.topology.layouts.len() as u32 - 1
+        })
+    }
+}
