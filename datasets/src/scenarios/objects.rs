@@ -46,8 +46,11 @@ pub fn general_pool(architectures: &[&str], max_cpus: Option<u32>) -> Value {
 }
 
 pub fn gpu_pool() -> Value {
-    let requirements =
-        [one_of(keys::ARCH, &["amd64"]), one_of(keys::CAPACITY_TYPE, &[keys::ON_DEMAND]), one_of(CATEGORY, &["g", "p"])];
+    let requirements = [
+        one_of(keys::ARCH, &["amd64"]),
+        one_of(keys::CAPACITY_TYPE, &[keys::ON_DEMAND]),
+        one_of(CATEGORY, &["g", "p"]),
+    ];
     let mut pool = pool("gpu", &requirements);
     pool["spec"]["template"]["spec"]["taints"] = json!([{"key": GPU, "value": "true", "effect": "NoSchedule"}]);
     pool

@@ -71,7 +71,8 @@ pub fn write_cluster(
         }
         let fill = 0.7 + 0.3 * rng.f64();
         let kind = types.iter().find(|kind| load.fills_at_most(fill, &kind.allocatable));
-        let kind = kind.ok_or_else(|| io::Error::other("the catalog has no c, m or r type that holds a node's pods"))?;
+        let kind =
+            kind.ok_or_else(|| io::Error::other("the catalog has no c, m or r type that holds a node's pods"))?;
         list.extend(claim_and_node(node, kind))?;
     }
     Ok(())

@@ -170,7 +170,8 @@ fn add_rule(spec: &mut Value, rule: Rule, name: &str, neighbour: &str, rng: &mut
         Rule::FollowNeighbour => objects::require_pods(spec, "podAffinity", keys::ZONE, &[neighbour]),
         Rule::SpreadWithNeighbour => {
             spec[SPREADS] = json!([objects::spread(keys::HOSTNAME, 4, name)]);
-            spec[SPREADS][0]["labelSelector"] = json!({"matchExpressions": [objects::one_of("app", &[name, neighbour])]});
+            spec[SPREADS][0]["labelSelector"] =
+                json!({"matchExpressions": [objects::one_of("app", &[name, neighbour])]});
         }
     }
 }
