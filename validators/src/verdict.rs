@@ -9,7 +9,7 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The broken rules, in the order of the replay.
+    /// The broken rules.
     pub violations: Vec<Violation>,
     /// How many pending pods the plan leaves without a place, whether or not it lists them.
     pub unplaced: usize,
@@ -23,6 +23,10 @@ impl Verdict {
     /// Whether the plan breaks no rule.
     pub fn is_valid(&self) -> bool {
         self.violations.is_empty()
+    }
+
+    pub(crate) fn reject(&mut self, rule: Rule, message: String) {
+        self.violations.push(Violation { rule, message });
     }
 }
 

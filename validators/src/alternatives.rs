@@ -1,0 +1,142 @@
+//! The types that could stand in a new node's place: those that it lists, and those that `minValues` asks for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use podpack_model::{Daemon, InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text};
+use podpack_model::{VolumeTopology, keys};
+
+use crate::host::Host;
+use crate::launch::Launch;
+use crate::layout::{Layout, NewNode, chosen_labels};
+use crate::load::Load;
+use crate::{Rule, Verdict};
+
+/// What some pods need of any new node that is to hold them all, with each distinct rule once.
+pub struct Cargo<'a> {
+    load: Load<'a>,
+    node_rules: Vec<(&'a [Requirement], &'a [NodeTerm])>,
+    volumes: Vec<&'a VolumeTopology>,
+}
+
+impl<'a> Cargo<'a> {
+    pub fn new(pods: &[&'a Pod]) -> Self {
+        let mut load = Load::default();
+        pods.iter().for_each(|pod| load.add(pod));
+        let mut node_rules: Vec<_> = pods.iter().map(|pod| (&pod.spec.node_selector[..], &pod.spec.required_terms[..])).collect();
+        node_rules.sort_unstable();
+        node_rules.dedup();
+        let mut volumes: Vec<_> = pods.iter().flat_map(|pod| &pod.volumes).map(|volume| &volume.topology).collect();
+        volumes.sort_unstable_by_key(|topology| Arc::as_ptr(topology));
+        volumes.dedup();
+        Self { load, node_rules, volumes: volumes.into_iter().map(|topology| &**topology).collect() }
+    }
+
+    /// Taints are left out, since all the types of a pool have the same.
+    pub fn fits(&self, host: &Host) -> bool {
+        self.node_rules.iter().all(|(selector, terms)| host.is_selected(selector, terms))
+            && self.volumes.iter().all(|volume| host.reaches(volume))
+            && self.load.fits(host)
+    }
+}
+
+/// The node that each offering would give in one pool under one choice of labels; `None` if the pool rules it out.
+type StandIns<'a> = AHashMap<*const Offering, Option<Host<'a>>>;
+
+pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict) {
+    let mut stand_ins = AHashMap::<(usize, &BTreeMap<Text, Text>), StandIns<'a>>::new();
+    for new in &layout.new_nodes {
+        let (planned, pool) = (new.planned, new.launch.pool());
+        let has_min_values = settings.min_values == MinValuesPolicy::Strict
+            && pool.requirements.iter().any(|requirement| requirement.min_values.is_some());
+        if planned.alternatives.is_empty() && !has_min_values {
+            continue;
+        }
+        let stand_ins = stand_ins.entry((new.launch.source.index, &planned.labels)).or_default();
+        let mut place = Place { new, cargo: Cargo::new(&new.pods), daemons: &layout.snapshot.daemons, stand_ins };
+
+        let mut valid = vec![new.launch.instance_type];
+        for name in &planned.alternatives {
+            match layout.instance_type(pool, name) {
+                Some(other) if place.is_filled_by(other) => valid.push(other),
+                // Karpenter's claims leave the zone and capacity type open, so it lists types that lack this offering.
+                Some(other) if place.is_filled_elsewhere_by(other) => {}
+                _ => {
+                    let message = format!("{name} is no alternative for {}: no offering of it holds the pods", planned.name);
+                    verdict.reject(Rule::Alternative, message);
+                }
+            }
+        }
+        if has_min_values {
+            let unlisted = if planned.alternatives.is_empty() { &pool.catalog.types[..] } else { &[] };
+            let types = valid.into_iter().chain(unlisted.iter().filter(|other| place.is_filled_by(other)));
+            if let Some((key, found, wanted)) = unmet_min_values(pool, types) {
+                let message = format!(
+                    "{} leaves {found} values of {key} open, and the minValues of pool {} is {wanted}",
+                    planned.name, pool.name
+                );
+                verdict.reject(Rule::MinValues, message);
+            }
+        }
+    }
+}
+
+/// The place of one new node.
+struct Place<'p, 'a> {
+    new: &'p NewNode<'a>,
+    cargo: Cargo<'a>,
+    daemons: &'a [Daemon],
+    stand_ins: &'p mut StandIns<'a>,
+}
+
+impl<'a> Place<'_, 'a> {
+    fn is_filled_by(&mut self, other: &'a InstanceType) -> bool {
+        let Launch { source, offering: own, .. } = self.new.launch;
+        let is_alike = |launch: &Launch| launch.offering.zone == own.zone && launch.offering.capacity_type == own.capacity_type;
+        source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
+    }
+
+    fn is_filled_elsewhere_by(&mut self, other: &'a InstanceType) -> bool {
+        self.new.launch.source.launches_of(other).any(|launch| self.holds_the_pods(launch))
+    }
+
+    fn holds_the_pods(&mut self, launch: Launch<'a>) -> bool {
+        let stand_in = self.stand_ins.entry(launch.offering).or_insert_with(|| {
+            let is_allowed = launch.forbidden_key().is_none();
+            is_allowed.then(|| Host::launched("", launch, chosen_labels(self.new.planned), self.daemons))
+        });
+        stand_in.as_ref().is_some_and(|host| self.cargo.fits(host))
+    }
+}
+
+/// A key of which `types` list too few values for the pool, with the numbers found and wanted.
+pub fn unmet_min_values<'a>(
+    pool: &'a Pool,
+    mut types: impl Iterator<Item = &'a InstanceType>,
+) -> Option<(&'a str, usize, usize)> {
+    let with_minimum = |rule: &'a Requirement| Some((&*rule.key, AHashSet::new(), rule.min_values? as usize));
+    let mut unmet: Vec<_> = pool.requirements.iter().filter_map(with_minimum).collect();
+    while !unmet.is_empty()
+        && let Some(instance_type) = types.next()
+    {
+        unmet.retain_mut(|(key, values, wanted)| {
+            values.extend(listed_values(instance_type, key));
+            values.len() < *wanted
+        });
+    }
+    unmet.first().map(|(key, values, wanted)| (*key, values.len(), *wanted))
+}
+
+fn listed_values<'a>(instance_type: &'a InstanceType, key: &str) -> Vec<&'a Text> {
+    let offerings = instance_type.offerings.iter();
+    match key {
+        keys::INSTANCE_TYPE => vec![&instance_type.name],
+        keys::ZONE => offerings.map(|offering| &offering.zone).collect(),
+        keys::CAPACITY_TYPE => offerings.map(|offering| &offering.capacity_type).collect(),
+        _ => {
+            let of_offerings = offerings.filter_map(|offering| offering.labels.get(key));
+            instance_type.labels.get(key).into_iter().flatten().chain(of_offerings).collect()
+        }
+    }
+}

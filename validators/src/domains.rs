@@ -1,0 +1,114 @@
+//! The domains over which a spread constraint takes its minimum.
+
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use podpack_model::{NodeTerm, PodSpec, Requirement, Spread, Toleration, keys};
+
+use crate::host::{CORDON, Host};
+use crate::launch::Source;
+use crate::layout::Layout;
+use crate::load::has_room;
+use crate::matching::tolerates;
+
+/// The nodes that a spread constraint counts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Scope<'a> {
+    key: &'a str,
+    /// The keys of all the pod's constraints of the same hardness.
+    needed_keys: Vec<&'a str>,
+    selector: &'a [Requirement],
+    terms: &'a [NodeTerm],
+    /// `None` where taints are ignored.
+    tolerations: Option<&'a [Toleration]>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(spec: &'a PodSpec, spread: &'a Spread) -> Self {
+        let siblings = spec.spreads.iter().filter(|other| other.required == spread.required);
+        Self {
+            key: &spread.topology_key,
+            needed_keys: siblings.map(|other| &*other.topology_key).collect(),
+            selector: if spread.honor_affinity { &spec.node_selector } else { &[] },
+            terms: if spread.honor_affinity { &spec.required_terms } else { &[] },
+            tolerations: spread.honor_taints.then_some(&spec.tolerations),
+        }
+    }
+
+    pub fn includes(&self, host: &Host) -> bool {
+        let is_tolerated = |tolerations| {
+            host.barring_taint(tolerations).is_none() && (!host.is_cordoned() || tolerates(tolerations, &CORDON))
+        };
+        self.tolerations.is_none_or(is_tolerated)
+            && host.is_selected(self.selector, self.terms)
+            && self.needed_keys.iter().all(|key| host.domain(key).is_some())
+    }
+}
+
+/// What decides, apart from its size, which new nodes a pod could use.
+type NodeRules<'a> = (&'a [Requirement], &'a [NodeTerm], &'a [Toleration]);
+
+/// Answers are remembered by the number of the scope, since thousands of workloads share a few scopes.
+#[derive(Default)]
+pub struct Domains<'a> {
+    with_nodes: AHashMap<usize, AHashSet<&'a str>>,
+    offered: AHashMap<(usize, &'a str), AHashSet<&'a str>>,
+    elsewhere: AHashMap<(usize, NodeRules<'a>), Vec<Host<'a>>>,
+    answers: AHashMap<(usize, *const PodSpec), bool>,
+}
+
+impl<'a> Domains<'a> {
+    /// The domains that have a node in scope.
+    pub fn with_nodes(&mut self, layout: &Layout<'a>, number: usize, scope: &Scope) -> &AHashSet<&'a str> {
+        self.with_nodes.entry(number).or_insert_with(|| {
+            layout.hosts.iter().filter(|host| scope.includes(host)).filter_map(|host| host.domain(scope.key)).collect()
+        })
+    }
+
+    /// Whether a pool could launch a node for this pod in a domain that has none.
+    pub fn can_open_another(&mut self, layout: &Layout<'a>, number: usize, scope: &Scope<'a>, spec: &'a Arc<PodSpec>) -> bool {
+        if let Some(&answer) = self.answers.get(&(number, Arc::as_ptr(spec))) {
+            return answer;
+        }
+        let rules = (number, (&spec.node_selector[..], &spec.required_terms[..], &spec.tolerations[..]));
+        if !self.elsewhere.contains_key(&rules) {
+            let hosts = layout.sources.iter().flat_map(|source| self.hosts_elsewhere(layout, source, number, scope, spec));
+            let hosts = hosts.collect();
+            self.elsewhere.insert(rules, hosts);
+        }
+        let answer = self.elsewhere[&rules].iter().any(|host| has_room(host, &spec.requests));
+        self.answers.insert((number, Arc::as_ptr(spec)), answer);
+        answer
+    }
+
+    /// The nodes that suit the pod and that one pool could launch in the domains that have none.
+    fn hosts_elsewhere(
+        &mut self,
+        layout: &Layout<'a>,
+        source: &'a Source<'a>,
+        number: usize,
+        scope: &Scope<'a>,
+        spec: &PodSpec,
+    ) -> Vec<Host<'a>> {
+        let key = keys::canonical(scope.key);
+        let offered = self.offered.entry((source.index, key)).or_insert_with(|| match source.listed(key) {
+            Some(values) => values.iter().map(|value| &**value).collect(),
+            None => source.launches().flat_map(|launch| launch.options(key)).collect(),
+        });
+        let mut values: Vec<&str> = offered.iter().copied().collect();
+        let occupied = self.with_nodes(layout, number, scope);
+        values.retain(|value| !occupied.contains(value));
+
+        let mut hosts = Vec::new();
+        for value in values {
+            for launch in source.launches().filter(|launch| launch.could_have(key, value)) {
+                // Most launches fail the pod's own rules, so those are tried before the daemons are worked out.
+                let bare = Host::launched("", launch, [(key, value)], &[]);
+                if bare.suits(spec) && launch.forbidden_key().is_none() && scope.includes(&bare) {
+                    hosts.push(Host::launched("", launch, [(key, value)], &layout.snapshot.daemons));
+                }
+            }
+        }
+        hosts
+    }
+}

@@ -1,0 +1,187 @@
+//! What a pool can launch, and the labels that such a node has.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use podpack_model::{Catalog, InstanceType, Offering, Operator, Pool, Requirement, Snapshot, Text, keys};
+
+use crate::matching::meets;
+
+/// What is known of one label of a node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Label<'a> {
+    Absent,
+    Is(&'a str),
+    /// The node will have the key, with a value that nothing has fixed yet.
+    Open,
+}
+
+/// A pool, with its labels and requirements gathered by key.
+pub struct Source<'a> {
+    pub index: usize,
+    pub pool: &'a Pool,
+    rules: BTreeMap<&'a str, KeyRule<'a>>,
+}
+
+/// All that a pool says about one key.
+#[derive(Default)]
+struct KeyRule<'a> {
+    label: Option<&'a Text>,
+    requirements: Vec<&'a Requirement>,
+    /// The catalog gives the key its value, so the pool only picks among types and offerings.
+    from_catalog: bool,
+}
+
+impl<'a> KeyRule<'a> {
+    fn allows(&self, value: Option<&str>) -> bool {
+        self.label.is_none_or(|label| value == Some(label))
+            && self.requirements.iter().all(|requirement| meets(requirement, value))
+    }
+
+    /// Values among which the key's must be, if the pool lists any.
+    fn listed(&self) -> Option<&'a [Text]> {
+        let listing = self.requirements.iter().find(|requirement| requirement.operator == Operator::In);
+        self.label.map(slice::from_ref).or(listing.map(|requirement| &requirement.values[..]))
+    }
+}
+
+impl<'a> Source<'a> {
+    pub fn all(snapshot: &'a Snapshot) -> Vec<Self> {
+        snapshot.pools.iter().enumerate().map(|(index, pool)| Self::new(index, pool)).collect()
+    }
+
+    fn new(index: usize, pool: &'a Pool) -> Self {
+        let mut rules = BTreeMap::<&str, KeyRule>::new();
+        for (key, value) in pool.labels.iter() {
+            rules.entry(key).or_default().label = Some(value);
+        }
+        for requirement in &pool.requirements {
+            rules.entry(&requirement.key).or_default().requirements.push(requirement);
+        }
+        for (key, rule) in &mut rules {
+            rule.from_catalog = carries(&pool.catalog, key);
+        }
+        Self { index, pool, rules }
+    }
+
+    /// Every available offering, whether or not the pool's requirements allow it.
+    pub fn launches(&'a self) -> impl Iterator<Item = Launch<'a>> {
+        let types = if self.pool.closed.is_some() { &[] } else { &self.pool.catalog.types[..] };
+        types.iter().flat_map(|instance_type| self.launches_of(instance_type))
+    }
+
+    pub fn launches_of(&'a self, instance_type: &'a InstanceType) -> impl Iterator<Item = Launch<'a>> {
+        let available = instance_type.offerings.iter().filter(|offering| offering.available);
+        available.map(move |offering| Launch { source: self, instance_type, offering })
+    }
+
+    /// Values among which the key's must be, if the pool lists any.
+    pub fn listed(&self, key: &str) -> Option<&'a [Text]> {
+        self.rules.get(key)?.listed()
+    }
+
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.rules.get(key).is_none_or(|rule| rule.allows(Some(value)))
+    }
+}
+
+fn is_well_known(catalog: &Catalog, key: &str) -> bool {
+    keys::WELL_KNOWN.contains(&key) || catalog.well_known.contains(key)
+}
+
+/// Whether some type or offering of the catalog has the key.
+fn carries(catalog: &Catalog, key: &str) -> bool {
+    let has_key = |instance_type: &InstanceType| {
+        instance_type.labels.contains_key(key)
+            || instance_type.offerings.iter().any(|offering| offering.labels.get(key).is_some())
+    };
+    match key {
+        keys::INSTANCE_TYPE | keys::ZONE | keys::CAPACITY_TYPE => true,
+        keys::NODE_POOL => false,
+        _ if catalog.reservation_key.as_deref() == Some(key) => true,
+        _ => is_well_known(catalog, key) && catalog.types.iter().any(has_key),
+    }
+}
+
+/// One offering of one type in one pool. Its methods take canonical keys.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub source: &'a Source<'a>,
+    pub instance_type: &'a InstanceType,
+    pub offering: &'a Offering,
+}
+
+impl<'a> Launch<'a> {
+    pub fn pool(&self) -> &'a Pool {
+        self.source.pool
+    }
+
+    /// A key on which the pool rules this launch out.
+    pub fn forbidden_key(&self) -> Option<&'a str> {
+        let is_met = |key: &str, rule: &KeyRule| {
+            let values = if rule.from_catalog { self.catalog_values(key) } else { rule.listed() };
+            match values {
+                None if !rule.from_catalog => true,
+                None | Some([]) => rule.allows(None),
+                Some(values) => values.iter().any(|value| rule.allows(Some(value))),
+            }
+        };
+        self.source.rules.iter().find(|(key, rule)| !is_met(key, rule)).map(|(key, _)| *key)
+    }
+
+    pub fn label(&self, key: &str) -> Label<'a> {
+        match self.candidates(key) {
+            Some([]) => Label::Absent,
+            Some([only]) => Label::Is(only),
+            Some(several) => {
+                let mut allowed = several.iter().filter(|value| self.source.allows(key, value));
+                match (allowed.next(), allowed.next()) {
+                    (Some(only), None) => Label::Is(only),
+                    _ => Label::Open,
+                }
+            }
+            None if self.source.rules.get(key).is_none_or(|rule| rule.allows(None)) => Label::Absent,
+            None => Label::Open,
+        }
+    }
+
+    /// The values that the key can take. There are none to list where the pool only bounds it or asks that it exist.
+    pub fn options(self, key: &str) -> impl Iterator<Item = &'a str> {
+        let candidates = self.candidates(key).unwrap_or_default().iter().map(|value| &**value);
+        candidates.filter(move |value| self.source.allows(key, value))
+    }
+
+    /// Whether a plan may give the node this label. A well-known key of which nothing is said may have any value.
+    pub fn could_have(&self, key: &str, value: &str) -> bool {
+        let catalog = &self.pool().catalog;
+        self.source.allows(key, value)
+            && match self.candidates(key) {
+                Some(values) => values.iter().any(|candidate| **candidate == *value),
+                None => self.source.rules.contains_key(key) || (is_well_known(catalog, key) && !carries(catalog, key)),
+            }
+    }
+
+    /// Values among which the key's must be: the catalog's, or else the pool's.
+    fn candidates(&self, key: &str) -> Option<&'a [Text]> {
+        self.catalog_values(key).or_else(|| {
+            let rule = self.source.rules.get(key)?;
+            if rule.from_catalog { Some(&[]) } else { rule.listed() }
+        })
+    }
+
+    fn catalog_values(&self, key: &str) -> Option<&'a [Text]> {
+        let (instance_type, offering) = (self.instance_type, self.offering);
+        match key {
+            keys::ZONE => Some(slice::from_ref(&offering.zone)),
+            keys::CAPACITY_TYPE => Some(slice::from_ref(&offering.capacity_type)),
+            keys::INSTANCE_TYPE => Some(slice::from_ref(&instance_type.name)),
+            _ => match offering.labels.get(key) {
+                Some(value) => Some(slice::from_ref(value)),
+                None if self.pool().catalog.reservation_key.as_deref() == Some(key) => {
+                    Some(offering.reservation_id.as_slice())
+                }
+                None => instance_type.labels.get(key).map(Vec::as_slice),
+            },
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What binds the new nodes together: pool limits, reservations and the cap on spot share.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use podpack_model::{Pool, Resources, Settings, Text, format_quantity, keys};
+
+use crate::layout::Layout;
+use crate::{Rule, Verdict};
+
+pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
+    let usage = final_usage(layout);
+    // A pool that is over its limit already is no fault of a plan that adds nothing to it.
+    for index in layout.new_nodes.iter().map(|new| new.launch.source.index).collect::<BTreeSet<_>>() {
+        let pool = &layout.snapshot.pools[index];
+        for (name, limit) in exceeded_limits(pool, &usage[index]) {
+            let (used, limit) = (format_quantity(name, usage[index].get(name)), format_quantity(name, limit));
+            verdict.reject(Rule::PoolLimit, format!("pool {} ends with {used} {name}, and its limit is {limit}", pool.name));
+        }
+    }
+    for (id, used) in reservations_used(layout) {
+        let capacity = reservation_capacity(layout, id);
+        if used > capacity {
+            verdict.reject(Rule::Reservation, format!("reservation {id} launches {used} nodes, and has {capacity} left"));
+        }
+    }
+    if let Some(share) = settings.max_spot_share {
+        check_spot_share(layout, share, verdict);
+    }
+}
+
+/// What a node of this capacity counts against its pool's limits.
+pub fn charge(capacity: &Resources) -> Resources {
+    let mut charge = capacity.clone();
+    charge.set(keys::NODES, 1);
+    charge
+}
+
+/// What each pool counts against its limits once the plan is carried out.
+pub fn final_usage(layout: &Layout) -> Vec<Resources> {
+    let mut usage: Vec<Resources> = layout.snapshot.pools.iter().map(|pool| pool.usage.clone()).collect();
+    for new in &layout.new_nodes {
+        usage[new.launch.source.index].add(&charge(&new.launch.instance_type.capacity));
+    }
+    for removed in layout.removals.iter().filter(|removed| !removed.node.deleting) {
+        if let Some(pool) = removed.node.pool {
+            usage[pool].subtract(&charge(&removed.node.capacity));
+        }
+    }
+    usage
+}
+
+pub fn exceeded_limits<'a>(pool: &'a Pool, usage: &Resources) -> impl Iterator<Item = (&'a Text, i64)> {
+    pool.limits.iter().filter(|(name, limit)| usage.get(name) > *limit)
+}
+
+pub fn reservations_used<'a>(layout: &Layout<'a>) -> BTreeMap<&'a Text, u32> {
+    let mut used = BTreeMap::new();
+    for id in layout.new_nodes.iter().filter_map(|new| new.launch.offering.reservation_id.as_ref()) {
+        *used.entry(id).or_default() += 1;
+    }
+    used
+}
+
+/// A reservation has one count across pools: the least that any of them reports.
+pub fn reservation_capacity(layout: &Layout, id: &Text) -> u32 {
+    let open_pools = layout.snapshot.pools.iter().filter(|pool| pool.closed.is_none());
+    let offerings = open_pools.flat_map(|pool| &pool.catalog.types).flat_map(|instance_type| &instance_type.offerings);
+    let reports = offerings.filter(|offering| offering.reservation_id.as_ref() == Some(id));
+    reports.map(|offering| offering.reservation_capacity).min().unwrap_or(0)
+}
+
+fn check_spot_share(layout: &Layout, share: f64, verdict: &mut Verdict) {
+    let mut markets = BTreeMap::<(&str, &str), Vec<f64>>::new();
+    for new in layout.new_nodes.iter().filter(|new| &*new.planned.capacity_type == keys::SPOT) {
+        let cpu = new.launch.instance_type.capacity.get(keys::CPU) as f64;
+        markets.entry((&new.planned.instance_type, &new.planned.zone)).or_default().push(cpu);
+    }
+    let total: f64 = markets.values().flatten().sum();
+    for ((instance_type, zone), nodes) in markets {
+        let held = nodes.iter().sum::<f64>() / total;
+        if nodes.len() > 1 && held > share + 1e-9 {
+            let (held, share) = (100.0 * held, 100.0 * share);
+            let message = format!("{instance_type} in {zone} holds {held:.1}% of the new spot CPU; the cap is {share:.1}%");
+            verdict.reject(Rule::SpotShare, message);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Whether one label, taint or port meets one rule.
+
+use podpack_model::{Effect, HostPort, LabelSelector, Labels, Operator, Requirement, Taint};
+use podpack_model::{Toleration, TolerationOperator};
+
+/// Whether a label with this value, or none, meets the requirement.
+pub fn meets(requirement: &Requirement, value: Option<&str>) -> bool {
+    let is_listed = || value.is_some_and(|value| requirement.values.binary_search_by(|v| (**v).cmp(value)).is_ok());
+    let number = || value.and_then(|value| value.parse::<i64>().ok());
+    match requirement.operator {
+        Operator::In => is_listed(),
+        Operator::NotIn => !is_listed(),
+        Operator::Exists => value.is_some(),
+        Operator::DoesNotExist => value.is_none(),
+        Operator::AtLeast(bound) => number().is_some_and(|number| number >= bound),
+        Operator::AtMost(bound) => number().is_some_and(|number| number <= bound),
+    }
+}
+
+pub fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
+    selector.0.iter().all(|requirement| meets(requirement, labels.get(&requirement.key).map(|value| &**value)))
+}
+
+pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
+    tolerations.iter().any(|toleration| {
+        let numbers = || taint.value.parse::<i64>().ok().zip(toleration.value.parse::<i64>().ok());
+        toleration.effect.is_none_or(|effect| effect == taint.effect)
+            && (toleration.key.is_empty() || toleration.key == taint.key)
+            && match toleration.operator {
+                TolerationOperator::Exists => true,
+                TolerationOperator::Equal => toleration.value == taint.value,
+                TolerationOperator::Gt => numbers().is_some_and(|(value, bound)| value > bound),
+                TolerationOperator::Lt => numbers().is_some_and(|(value, bound)| value < bound),
+            }
+    })
+}
+
+pub fn no_schedule(key: &str) -> Taint {
+    Taint { key: key.into(), value: "".into(), effect: Effect::NoSchedule }
+}
+
+pub fn clash(one: &HostPort, other: &HostPort) -> bool {
+    one.port == other.port && one.protocol == other.protocol && (one.ip.is_none() || other.ip.is_none() || one.ip == other.ip)
+}
+
+/// The requirement as a person would write it.
+pub fn describe(requirement: &Requirement) -> String {
+    let Requirement { key, values, .. } = requirement;
+    match requirement.operator {
+        Operator::In => format!("{key} in ({})", values.join(", ")),
+        Operator::NotIn => format!("{key} not in ({})", values.join(", ")),
+        Operator::Exists => format!("a {key} label"),
+        Operator::DoesNotExist => format!("no {key} label"),
+        Operator::AtLeast(bound) => format!("{key} >= {bound}"),
+        Operator::AtMost(bound) => format!("{key} <= {bound}"),
+    }
+}
