@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use podpack_model::{Daemon, InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text};
+use podpack_model::{
+    Daemon, InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text,
+};
 use podpack_model::{VolumeTopology, keys};
 
 use crate::host::Host;
@@ -24,7 +26,8 @@ impl<'a> Cargo<'a> {
     pub fn new(pods: &[&'a Pod]) -> Self {
         let mut load = Load::default();
         pods.iter().for_each(|pod| load.add(pod));
-        let mut node_rules: Vec<_> = pods.iter().map(|pod| (&pod.spec.node_selector[..], &pod.spec.required_terms[..])).collect();
+        let mut node_rules: Vec<_> =
+            pods.iter().map(|pod| (&pod.spec.node_selector[..], &pod.spec.required_terms[..])).collect();
         node_rules.sort_unstable();
         node_rules.dedup();
         let mut volumes: Vec<_> = pods.iter().flat_map(|pod| &pod.volumes).map(|volume| &volume.topology).collect();
@@ -63,7 +66,8 @@ pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict
                 // Karpenter's claims leave the zone and capacity type open, so it lists types that lack this offering.
                 Some(other) if place.is_filled_elsewhere_by(other) => {}
                 _ => {
-                    let message = format!("{name} is no alternative for {}: no offering of it holds the pods", planned.name);
+                    let message =
+                        format!("{name} is no alternative for {}: no offering of it holds the pods", planned.name);
                     verdict.reject(Rule::Alternative, message);
                 }
             }
@@ -93,7 +97,8 @@ struct Place<'p, 'a> {
 impl<'a> Place<'_, 'a> {
     fn is_filled_by(&mut self, other: &'a InstanceType) -> bool {
         let Launch { source, offering: own, .. } = self.new.launch;
-        let is_alike = |launch: &Launch| launch.offering.zone == own.zone && launch.offering.capacity_type == own.capacity_type;
+        let is_alike =
+            |launch: &Launch| launch.offering.zone == own.zone && launch.offering.capacity_type == own.capacity_type;
         source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
     }
 

@@ -45,7 +45,8 @@ pub fn compare(snapshot: &Snapshot, plan: &Plan, reference: &Plan, settings: &Se
 
 /// For one pod of each set of equal pods, how many more of them `plan` places.
 fn gains<'a>(snapshot: &'a Snapshot, plan: &Plan, reference: &Plan) -> Vec<(&'a Pod, i64)> {
-    let placed_by = |plan: &Plan| -> AHashSet<Text> { plan.placements.iter().map(|placed| placed.pod.clone()).collect() };
+    let placed_by =
+        |plan: &Plan| -> AHashSet<Text> { plan.placements.iter().map(|placed| placed.pod.clone()).collect() };
     let (ours, theirs) = (placed_by(plan), placed_by(reference));
     let read_keys = selector_keys(snapshot);
     let mut gains = AHashMap::new();

@@ -66,13 +66,20 @@ impl<'a> Domains<'a> {
     }
 
     /// Whether a pool could launch a node for this pod in a domain that has none.
-    pub fn can_open_another(&mut self, layout: &Layout<'a>, number: usize, scope: &Scope<'a>, spec: &'a Arc<PodSpec>) -> bool {
+    pub fn can_open_another(
+        &mut self,
+        layout: &Layout<'a>,
+        number: usize,
+        scope: &Scope<'a>,
+        spec: &'a Arc<PodSpec>,
+    ) -> bool {
         if let Some(&answer) = self.answers.get(&(number, Arc::as_ptr(spec))) {
             return answer;
         }
         let rules = (number, (&spec.node_selector[..], &spec.required_terms[..], &spec.tolerations[..]));
         if !self.elsewhere.contains_key(&rules) {
-            let hosts = layout.sources.iter().flat_map(|source| self.hosts_elsewhere(layout, source, number, scope, spec));
+            let hosts =
+                layout.sources.iter().flat_map(|source| self.hosts_elsewhere(layout, source, number, scope, spec));
             let hosts = hosts.collect();
             self.elsewhere.insert(rules, hosts);
         }

@@ -129,7 +129,8 @@ impl<'a> Layout<'a> {
         });
         if !best.is_some_and(|launch| launch.offering.available) {
             let fault = if best.is_some() { "unavailable" } else { "not in the catalog" };
-            let reservation = planned.reservation_id.as_ref().map_or(String::new(), |id| format!(" on reservation {id}"));
+            let reservation =
+                planned.reservation_id.as_ref().map_or(String::new(), |id| format!(" on reservation {id}"));
             let offering = format!("the {capacity_type} offering of {type_name} in {zone}{reservation}");
             verdict.reject(Rule::Offering, format!("{name} needs {offering}, which is {fault}"));
         }
@@ -153,7 +154,8 @@ impl<'a> Layout<'a> {
 
     fn add_placements(&mut self, verdict: &mut Verdict) {
         let (snapshot, plan) = (self.snapshot, self.plan);
-        let pending: AHashMap<&str, usize> = snapshot.pending.iter().enumerate().map(|(at, pod)| (&*pod.id, at)).collect();
+        let pending: AHashMap<&str, usize> =
+            snapshot.pending.iter().enumerate().map(|(at, pod)| (&*pod.id, at)).collect();
         let running = LazyCell::new(|| -> AHashMap<&str, (&Pod, usize)> {
             let nodes = snapshot.nodes.iter().enumerate();
             nodes.flat_map(|(host, node)| node.pods.iter().map(move |pod| (&*pod.id, (pod, host)))).collect()

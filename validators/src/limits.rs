@@ -14,13 +14,17 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
         let pool = &layout.snapshot.pools[index];
         for (name, limit) in exceeded_limits(pool, &usage[index]) {
             let (used, limit) = (format_quantity(name, usage[index].get(name)), format_quantity(name, limit));
-            verdict.reject(Rule::PoolLimit, format!("pool {} ends with {used} {name}, and its limit is {limit}", pool.name));
+            verdict.reject(
+                Rule::PoolLimit,
+                format!("pool {} ends with {used} {name}, and its limit is {limit}", pool.name),
+            );
         }
     }
     for (id, used) in reservations_used(layout) {
         let capacity = reservation_capacity(layout, id);
         if used > capacity {
-            verdict.reject(Rule::Reservation, format!("reservation {id} launches {used} nodes, and has {capacity} left"));
+            verdict
+                .reject(Rule::Reservation, format!("reservation {id} launches {used} nodes, and has {capacity} left"));
         }
     }
     if let Some(share) = settings.max_spot_share {
@@ -80,7 +84,8 @@ fn check_spot_share(layout: &Layout, share: f64, verdict: &mut Verdict) {
         let held = nodes.iter().sum::<f64>() / total;
         if nodes.len() > 1 && held > share + 1e-9 {
             let (held, share) = (100.0 * held, 100.0 * share);
-            let message = format!("{instance_type} in {zone} holds {held:.1}% of the new spot CPU; the cap is {share:.1}%");
+            let message =
+                format!("{instance_type} in {zone} holds {held:.1}% of the new spot CPU; the cap is {share:.1}%");
             verdict.reject(Rule::SpotShare, message);
         }
     }

@@ -40,7 +40,9 @@ pub fn no_schedule(key: &str) -> Taint {
 }
 
 pub fn clash(one: &HostPort, other: &HostPort) -> bool {
-    one.port == other.port && one.protocol == other.protocol && (one.ip.is_none() || other.ip.is_none() || one.ip == other.ip)
+    one.port == other.port
+        && one.protocol == other.protocol
+        && (one.ip.is_none() || other.ip.is_none() || one.ip == other.ip)
 }
 
 /// The requirement as a person would write it.

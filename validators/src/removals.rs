@@ -73,7 +73,8 @@ fn eviction_cost(pod: &Pod) -> f64 {
     if pod.belongs_to_node() || (pod.terminating && owner_kind(pod) != Some("StatefulSet")) {
         return 0.0;
     }
-    (1.0 + f64::from(pod.deletion_cost) / 2_f64.powi(27) + f64::from(pod.spec.priority) / 2_f64.powi(25)).clamp(0.0, 10.0)
+    (1.0 + f64::from(pod.deletion_cost) / 2_f64.powi(27) + f64::from(pod.spec.priority) / 2_f64.powi(25))
+        .clamp(0.0, 10.0)
 }
 
 fn check_moves(layout: &Layout, verdict: &mut Verdict) {
@@ -81,7 +82,8 @@ fn check_moves(layout: &Layout, verdict: &mut Verdict) {
     for step in &layout.steps {
         let Some(from) = step.from else { continue };
         let (pod, source, target) = (step.pod, &layout.hosts[from], &layout.hosts[step.to]);
-        let mut reject = |rule, why: &str| verdict.reject(rule, format!("{} is moved off {}, but {why}", pod.id, source.name));
+        let mut reject =
+            |rule, why: &str| verdict.reject(rule, format!("{} is moved off {}, but {why}", pod.id, source.name));
         if !source.removed {
             reject(Rule::Move, "that node is not removed");
         }
@@ -101,7 +103,8 @@ fn check_moves(layout: &Layout, verdict: &mut Verdict) {
 
 fn why_no_candidate(node: &Node, pool: Option<&Pool>) -> Option<&'static str> {
     let Some(pool) = pool else { return Some("no pool owns it") };
-    let has_claims = matches!(&pool.origin, PoolOrigin::Karpenter(template) if template.version != KarpenterVersion::V1Alpha5);
+    let has_claims =
+        matches!(&pool.origin, PoolOrigin::Karpenter(template) if template.version != KarpenterVersion::V1Alpha5);
     let objections = [
         (has_claims && node.claim.is_none(), "it has no NodeClaim"),
         (node.stage != NodeStage::Initialized, "it is still starting"),
@@ -165,7 +168,8 @@ fn check_balance(layout: &Layout, index: usize, pool: &Pool, verdict: &mut Verdi
     let harm = |nodes: &[&Node]| -> f64 {
         nodes.iter().map(|node| 1.0 + node.pods.iter().map(eviction_cost).sum::<f64>()).sum()
     };
-    let all: Vec<&Node> = layout.snapshot.nodes.iter().filter(|node| node.pool == Some(index) && !node.deleting).collect();
+    let all: Vec<&Node> =
+        layout.snapshot.nodes.iter().filter(|node| node.pool == Some(index) && !node.deleting).collect();
     let gone: Vec<&Node> = consolidated.iter().map(|removed| removed.node).collect();
     // A new node is charged to this pool's consolidation only if nothing else needs it.
     let evicted: AHashSet<&str> = gone.iter().flat_map(|node| &node.pods).map(|pod| &*pod.id).collect();
@@ -174,7 +178,8 @@ fn check_balance(layout: &Layout, index: usize, pool: &Pool, verdict: &mut Verdi
 
     let (saved, disrupted) = (100.0 * (price(&gone) - spent) / price(&all), 100.0 * harm(&gone) / harm(&all));
     if saved + 1e-9 < disrupted / 2.0 {
-        let message = format!("pool {} is Balanced, and disrupting {disrupted:.1}% of it saves only {saved:.1}%", pool.name);
+        let message =
+            format!("pool {} is Balanced, and disrupting {disrupted:.1}% of it saves only {saved:.1}%", pool.name);
         verdict.reject(Rule::ConsolidationPolicy, message);
     }
 }

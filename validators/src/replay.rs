@@ -53,7 +53,8 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
             verdict.reject(Rule::Resources, format!("{} has no room for its daemons", host.name));
         }
         if let Some(key) = host.guessed.get() {
-            let message = format!("{} leaves the label {key} open, but a rule reads it: state it under labels", host.name);
+            let message =
+                format!("{} leaves the label {key} open, but a rule reads it: state it under labels", host.name);
             verdict.reject(Rule::NodeLabels, message);
         }
     }
@@ -85,12 +86,16 @@ fn judge_node(pod: &Pod, host: &Host, reject: &mut impl FnMut(Rule, String)) {
         reject(Rule::NodeSelector, format!("its nodeSelector asks for {}", describe(unmet)));
     }
     if !host.meets_any(&spec.required_terms) {
-        let unmet = spec.required_terms.iter().flat_map(|term| &term.labels).find(|requirement| !host.meets(requirement));
+        let unmet =
+            spec.required_terms.iter().flat_map(|term| &term.labels).find(|requirement| !host.meets(requirement));
         let example = unmet.map_or(String::new(), |requirement| format!("; one asks for {}", describe(requirement)));
         reject(Rule::NodeAffinity, format!("the node meets no term of its required node affinity{example}"));
     }
     if let Some(taint) = host.barring_taint(&spec.tolerations) {
-        reject(Rule::Taint, format!("it has no toleration for the taint {}={}:{:?}", taint.key, taint.value, taint.effect));
+        reject(
+            Rule::Taint,
+            format!("it has no toleration for the taint {}={}:{:?}", taint.key, taint.value, taint.effect),
+        );
     }
     if let Some(volume) = pod.volumes.iter().find(|volume| !host.reaches(&volume.topology)) {
         reject(Rule::VolumeTopology, format!("its volume {} is bound to other zones or nodes", volume.claim));
@@ -103,12 +108,18 @@ fn add_to_load<'a>(pod: &'a Pod, host: &Host, load: &mut Load<'a>, reject: &mut 
     }
     load.add(pod);
     if let Some((name, amount)) = load.overdrawn(host) {
-        let (requested, allocatable) = (format_quantity(name, amount), format_quantity(name, host.allocatable().get(name)));
-        let message = format!("it does not fit: pods and daemons request {requested} of {name}, and {allocatable} is allocatable");
+        let (requested, allocatable) =
+            (format_quantity(name, amount), format_quantity(name, host.allocatable().get(name)));
+        let message = format!(
+            "it does not fit: pods and daemons request {requested} of {name}, and {allocatable} is allocatable"
+        );
         reject(Rule::Resources, message);
     }
     if let Some((driver, count)) = load.overattached(host) {
         let limit = host.volume_limits().get(driver);
-        reject(Rule::VolumeLimit, format!("the node would attach {count} volumes of {driver}, and its limit is {limit}"));
+        reject(
+            Rule::VolumeLimit,
+            format!("the node would attach {count} volumes of {driver}, and its limit is {limit}"),
+        );
     }
 }

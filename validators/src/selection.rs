@@ -78,7 +78,8 @@ impl<'a> SelectionIndex<'a> {
         let look_up = || {
             let pairs = labels.iter().map(|(key, value)| Some((&**key, &**value))).chain([None]);
             let shelves = pairs.flat_map(|pair| [(Some(&**namespace), pair), (None, pair)]);
-            let mut found: Vec<usize> = shelves.filter_map(|shelf| self.shelves.get(&shelf)).flatten().copied().collect();
+            let mut found: Vec<usize> =
+                shelves.filter_map(|shelf| self.shelves.get(&shelf)).flatten().copied().collect();
             found.retain(|&number| self.selections[number].iter().all(|query| query.picks(namespace, labels)));
             found.sort_unstable();
             found.into()

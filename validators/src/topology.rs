@@ -111,7 +111,14 @@ impl<'a> Topology<'a> {
         self.count(&pod.spec, &pod.labels, pod.terminating, host, -1);
     }
 
-    fn count(&mut self, spec: &'a Arc<PodSpec>, labels: &'a Arc<Labels>, terminating: bool, host: &Host<'a>, change: i64) {
+    fn count(
+        &mut self,
+        spec: &'a Arc<PodSpec>,
+        labels: &'a Arc<Labels>,
+        terminating: bool,
+        host: &Host<'a>,
+        change: i64,
+    ) {
         if self.tallies.is_empty() {
             return;
         }
@@ -156,7 +163,11 @@ impl<'a> Topology<'a> {
                         }
                         _ => 0,
                     };
-                    (Rule::TopologySpread, spread.required, judge_spread(tally, spread, is_picked_by(number), host, minimum))
+                    (
+                        Rule::TopologySpread,
+                        spread.required,
+                        judge_spread(tally, spread, is_picked_by(number), host, minimum),
+                    )
                 }
                 Check::Affinity { tallies, required } => {
                     let is_first = tallies.iter().all(|n| is_picked_by(n) && self.tallies[*n].picked.0.is_empty());
@@ -210,7 +221,10 @@ fn judge_spread(
     let (count, max_skew) = (tally.picked.get(domain) + i64::from(counts_itself), i64::from(spread.max_skew));
     let skew = if count <= max_skew { count } else { count - minimum() };
     if skew > max_skew {
-        return Err(format!("its topology spread has a skew of {skew} in {}={domain}; maxSkew is {max_skew}", tally.key));
+        return Err(format!(
+            "its topology spread has a skew of {skew} in {}={domain}; maxSkew is {max_skew}",
+            tally.key
+        ));
     }
     Ok(())
 }
@@ -266,7 +280,10 @@ impl<'a> Numbering<'a> {
             let key = &*spread.topology_key;
             let scope = (key != keys::HOSTNAME).then(|| number(&mut self.scopes, Scope::new(spec, spread)));
             let queries = vec![Query::within(&spec.namespace, &spread.selector)];
-            checks.push(Check::Spread { tally: number(&mut self.tallies, (queries, key, Purpose::Spread(scope))), spread });
+            checks.push(Check::Spread {
+                tally: number(&mut self.tallies, (queries, key, Purpose::Spread(scope))),
+                spread,
+            });
         }
         if with_preferences {
             checks.extend(spec.preferred_affinity.iter().map(|soft| self.affinity(slice::from_ref(&soft.term), false)));
@@ -282,7 +299,8 @@ impl<'a> Numbering<'a> {
     /// One pod must match all the terms, so each term's tally picks by all their selectors.
     fn affinity(&mut self, terms: &'a [PodTerm], required: bool) -> Check<'a> {
         let queries: Vec<Query> = terms.iter().map(Query::of_term).collect();
-        let tally = |term: &'a PodTerm| number(&mut self.tallies, (queries.clone(), &*term.topology_key, Purpose::Affinity));
+        let tally =
+            |term: &'a PodTerm| number(&mut self.tallies, (queries.clone(), &*term.topology_key, Purpose::Affinity));
         Check::Affinity { tallies: terms.iter().map(tally).collect(), required }
     }
 

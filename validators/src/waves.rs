@@ -32,7 +32,8 @@ fn assign_waves(layout: &Layout, waves: &[Wave], verdict: &mut Verdict) -> AHash
         let launches = wave.launch.iter().map(|name| (name, true));
         for (name, is_launch) in launches.chain(wave.drain.iter().map(|name| (name, false))) {
             let (verb, list) = if is_launch { ("launches", "nodes") } else { ("drains", "removals") };
-            let is_listed = |&at: &usize| if is_launch { layout.hosts[at].launch().is_some() } else { layout.hosts[at].removed };
+            let is_listed =
+                |&at: &usize| if is_launch { layout.hosts[at].launch().is_some() } else { layout.hosts[at].removed };
             let fault = match layout.host_named(name).filter(is_listed) {
                 None => format!("is not among the plan's {list}"),
                 Some(host) if wave_of.contains_key(&host) => "is in a wave already".to_owned(),
@@ -63,9 +64,15 @@ fn check_order(layout: &Layout, wave_of: &AHashMap<usize, usize>, verdict: &mut 
         };
         let (pod, target) = (&step.pod.id, layout.hosts[step.to].name);
         if drained < launched {
-            verdict.reject(Rule::Waves, format!("{pod} moves in wave {drained}, before wave {launched} launches {target}"));
+            verdict.reject(
+                Rule::Waves,
+                format!("{pod} moves in wave {drained}, before wave {launched} launches {target}"),
+            );
         } else if drained < reached {
-            verdict.reject(Rule::Waves, format!("{pod} moves in wave {drained}, but is listed after a pod of wave {reached}"));
+            verdict.reject(
+                Rule::Waves,
+                format!("{pod} moves in wave {drained}, but is listed after a pod of wave {reached}"),
+            );
         }
         reached = reached.max(drained);
     }
@@ -132,7 +139,8 @@ fn check_drain(layout: &Layout, pools: &[PoolState], drained: &[&Removed], step:
             (count > allowed).then_some((count, allowed))
         });
         if let Some((count, allowed)) = broken {
-            let message = format!("{step} disrupts {count} of pool {}'s nodes, and its budget allows {allowed}", pool.name);
+            let message =
+                format!("{step} disrupts {count} of pool {}'s nodes, and its budget allows {allowed}", pool.name);
             verdict.reject(Rule::DisruptionBudget, message);
         }
     }

@@ -25,14 +25,21 @@ pub struct WeightUse {
 }
 
 /// Judges whether a plan respects pool weights, and with `reference` also how much CPU it gives to lighter pools.
-pub fn check_weights(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settings: &Settings) -> Vec<Violation> {
+pub fn check_weights(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    reference: Option<&Plan>,
+    settings: &Settings,
+) -> Vec<Violation> {
     let WeightUse { needless_nodes, lighter_cpu } = weight_use(snapshot, plan, settings);
     let mut messages: Vec<String> =
         needless_nodes.iter().map(|node| format!("a pool of greater weight could take every pod of {node}")).collect();
     let allowed = reference.map(|reference| weight_use(snapshot, reference, settings).lighter_cpu);
     if let Some(allowed) = allowed.filter(|&allowed| lighter_cpu > allowed) {
         let (given, allowed) = (format_quantity(keys::CPU, lighter_cpu), format_quantity(keys::CPU, allowed));
-        messages.push(format!("lighter pools get {given} CPU that heavier ones could take; the reference gives them {allowed}"));
+        messages.push(format!(
+            "lighter pools get {given} CPU that heavier ones could take; the reference gives them {allowed}"
+        ));
     }
     messages.into_iter().map(|message| Violation { rule: Rule::Weight, message }).collect()
 }
@@ -58,7 +65,8 @@ pub fn weight_use(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> Weig
             let could_move = heavier.iter().any(|source| {
                 let (hosts, answers) =
                     spare.entry(source.index).or_insert_with(|| (spare_hosts(&layout, source), AHashMap::new()));
-                let volumes: Vec<_> = pod.volumes.iter().map(|volume| (Arc::as_ptr(&volume.topology), &volume.driver)).collect();
+                let volumes: Vec<_> =
+                    pod.volumes.iter().map(|volume| (Arc::as_ptr(&volume.topology), &volume.driver)).collect();
                 let question = (Arc::as_ptr(&pod.spec), volumes, wish.clone());
                 *answers.entry(question).or_insert_with(|| could_take(hosts, pod, &wish, &mut topology, settings))
             });
@@ -110,7 +118,13 @@ fn spare_hosts<'a>(layout: &Layout<'a>, source: &'a Source<'a>) -> Vec<Host<'a>>
     source.launches().filter(is_spare).map(|launch| Host::launched("", launch, [], &layout.snapshot.daemons)).collect()
 }
 
-fn could_take<'a>(hosts: &[Host<'a>], pod: &'a Pod, wish: &Wish, topology: &mut Topology<'a>, settings: &Settings) -> bool {
+fn could_take<'a>(
+    hosts: &[Host<'a>],
+    pod: &'a Pod,
+    wish: &Wish,
+    topology: &mut Topology<'a>,
+    settings: &Settings,
+) -> bool {
     let cargo = Cargo::new(&[pod]);
     let mut takes = |host: &Host<'a>| {
         let is_tied = |(tally, ..): &(usize, &str, Purpose)| wish.ties.contains(tally);
