@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use podpack_model::{
-    Daemon, InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text,
-};
+use podpack_model::{InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text};
 use podpack_model::{VolumeTopology, keys};
 
 use crate::host::Host;
@@ -57,7 +55,7 @@ pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict
             continue;
         }
         let stand_ins = stand_ins.entry((new.launch.source.index, &planned.labels)).or_default();
-        let mut place = Place { new, cargo: Cargo::new(&new.pods), daemons: &layout.snapshot.daemons, stand_ins };
+        let mut place = Place { new, cargo: Cargo::new(&new.pods), stand_ins };
 
         let mut valid = vec![new.launch.instance_type];
         for name in &planned.alternatives {
@@ -90,7 +88,7 @@ pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict
 struct Place<'p, 'a> {
     new: &'p NewNode<'a>,
     cargo: Cargo<'a>,
-    daemons: &'a [Daemon],
+
     stand_ins: &'p mut StandIns<'a>,
 }
 
@@ -109,7 +107,7 @@ impl<'a> Place<'_, 'a> {
     fn holds_the_pods(&mut self, launch: Launch<'a>) -> bool {
         let stand_in = self.stand_ins.entry(launch.offering).or_insert_with(|| {
             let is_allowed = launch.forbidden_key().is_none();
-            is_allowed.then(|| Host::launched("", launch, chosen_labels(self.new.planned), self.daemons))
+            is_allowed.then(|| Host::imagined(launch, chosen_labels(self.new.planned)))
         });
         stand_in.as_ref().is_some_and(|host| self.cargo.fits(host))
     }

@@ -6,7 +6,7 @@ use ahash::{AHashMap, AHashSet};
 use podpack_model::{NodeTerm, PodSpec, Requirement, Spread, Toleration, keys};
 
 use crate::host::{CORDON, Host};
-use crate::launch::Source;
+use crate::launch::{Launch, Source};
 use crate::layout::Layout;
 use crate::load::has_room;
 use crate::matching::tolerates;
@@ -53,7 +53,7 @@ type NodeRules<'a> = (&'a [Requirement], &'a [NodeTerm], &'a [Toleration]);
 pub struct Domains<'a> {
     with_nodes: AHashMap<usize, AHashSet<&'a str>>,
     offered: AHashMap<(usize, &'a str), AHashSet<&'a str>>,
-    elsewhere: AHashMap<(usize, NodeRules<'a>), Vec<Host<'a>>>,
+    elsewhere: AHashMap<(usize, NodeRules<'a>), Vec<Launch<'a>>>,
     answers: AHashMap<(usize, *const PodSpec), bool>,
 }
 
@@ -78,25 +78,24 @@ impl<'a> Domains<'a> {
         }
         let rules = (number, (&spec.node_selector[..], &spec.required_terms[..], &spec.tolerations[..]));
         if !self.elsewhere.contains_key(&rules) {
-            let hosts =
-                layout.sources.iter().flat_map(|source| self.hosts_elsewhere(layout, source, number, scope, spec));
-            let hosts = hosts.collect();
-            self.elsewhere.insert(rules, hosts);
+            let in_pool = |source| self.launches_elsewhere(layout, source, number, scope, spec);
+            let launches = layout.sources.iter().flat_map(in_pool).collect();
+            self.elsewhere.insert(rules, launches);
         }
-        let answer = self.elsewhere[&rules].iter().any(|host| has_room(host, &spec.requests));
+        let answer = self.elsewhere[&rules].iter().any(|&launch| has_room(launch, &spec.requests));
         self.answers.insert((number, Arc::as_ptr(spec)), answer);
         answer
     }
 
     /// The nodes that suit the pod and that one pool could launch in the domains that have none.
-    fn hosts_elsewhere(
+    fn launches_elsewhere(
         &mut self,
         layout: &Layout<'a>,
         source: &'a Source<'a>,
         number: usize,
         scope: &Scope<'a>,
         spec: &PodSpec,
-    ) -> Vec<Host<'a>> {
+    ) -> Vec<Launch<'a>> {
         let key = keys::canonical(scope.key);
         let offered = self.offered.entry((source.index, key)).or_insert_with(|| match source.listed(key) {
             Some(values) => values.iter().map(|value| &**value).collect(),
@@ -106,16 +105,13 @@ impl<'a> Domains<'a> {
         let occupied = self.with_nodes(layout, number, scope);
         values.retain(|value| !occupied.contains(value));
 
-        let mut hosts = Vec::new();
-        for value in values {
-            for launch in source.launches().filter(|launch| launch.could_have(key, value)) {
-                // Most launches fail the pod's own rules, so those are tried before the daemons are worked out.
-                let bare = Host::launched("", launch, [(key, value)], &[]);
-                if bare.suits(spec) && launch.forbidden_key().is_none() && scope.includes(&bare) {
-                    hosts.push(Host::launched("", launch, [(key, value)], &layout.snapshot.daemons));
-                }
-            }
-        }
-        hosts
+        let serves = |launch: Launch<'a>, value: &'a str| {
+            let host = || Host::imagined(launch, [(key, value)]);
+            launch.could_have(key, value)
+                && host().suits(spec)
+                && launch.forbidden_key().is_none()
+                && scope.includes(&host())
+        };
+        values.into_iter().flat_map(|value| source.launches().filter(move |&launch| serves(launch, value))).collect()
     }
 }

@@ -14,8 +14,8 @@ pub static CORDON: LazyLock<Taint> = LazyLock::new(|| no_schedule("node.kubernet
 pub struct Host<'a> {
     pub name: &'a str,
     pub origin: Origin<'a>,
-    /// The daemons that a new node will run.
-    pub daemons: Vec<&'a Daemon>,
+    /// It is a node that a pool could launch, whose labels are yet to be chosen.
+    is_imagined: bool,
     /// The plan removes it, so it is cordoned from the start.
     pub removed: bool,
     /// A key whose value a rule needed although the plan leaves it open. The rule got the benefit of the doubt.
@@ -33,21 +33,19 @@ impl<'a> Host<'a> {
     }
 
     /// A new node, with those of the `chosen` labels that it can have.
-    pub fn launched(
-        name: &'a str,
-        launch: Launch<'a>,
-        chosen: impl IntoIterator<Item = (&'a str, &'a str)>,
-        daemons: &'a [Daemon],
-    ) -> Self {
+    pub fn launched(name: &'a str, launch: Launch<'a>, chosen: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let canonical = chosen.into_iter().map(|(key, value)| (keys::canonical(key), value));
         let chosen = canonical.filter(|(key, value)| launch.could_have(key, value)).collect();
-        let mut host = Self::bare(name, Origin::New { launch, chosen });
-        host.daemons = daemons.iter().filter(|daemon| host.suits(&daemon.spec)).collect();
-        host
+        Self::bare(name, Origin::New { launch, chosen })
+    }
+
+    /// A node outside the plan, which meets a requirement if some choice of its remaining labels does.
+    pub fn imagined(launch: Launch<'a>, chosen: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self { is_imagined: true, ..Self::launched("", launch, chosen) }
     }
 
     fn bare(name: &'a str, origin: Origin<'a>) -> Self {
-        Self { name, origin, daemons: Vec::new(), removed: false, guessed: OnceCell::new() }
+        Self { name, origin, is_imagined: false, removed: false, guessed: OnceCell::new() }
     }
 
     pub fn node(&self) -> Option<&'a Node> {
@@ -62,6 +60,11 @@ impl<'a> Host<'a> {
             Origin::Existing(_) => None,
             Origin::New { launch, .. } => Some(launch),
         }
+    }
+
+    /// The daemons that will run on a new node.
+    pub fn daemons(&self) -> impl Iterator<Item = &'a Daemon> {
+        self.launch().into_iter().flat_map(|launch| launch.source.daemons).filter(|daemon| self.suits(&daemon.spec))
     }
 
     pub fn allocatable(&self) -> &'a Resources {
@@ -121,7 +124,12 @@ impl<'a> Host<'a> {
     pub fn meets(&self, requirement: &Requirement) -> bool {
         match self.label(&requirement.key) {
             Label::Is(value) => meets(requirement, Some(value)),
-            Label::Absent => meets(requirement, None),
+            Label::Absent => {
+                let could_gain = |launch: Launch<'a>| {
+                    launch.source.is_free(keys::canonical(&requirement.key)) && self.might_meet(launch, requirement)
+                };
+                meets(requirement, None) || (self.is_imagined && self.launch().is_some_and(could_gain))
+            }
             Label::Open => self.launch().is_some_and(|launch| self.might_meet(launch, requirement)),
         }
     }

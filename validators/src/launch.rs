@@ -1,10 +1,13 @@
 //! What a pool can launch, and the labels that such a node has.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::slice;
 
-use podpack_model::{Catalog, InstanceType, Offering, Operator, Pool, Requirement, Snapshot, Text, keys};
+use podpack_model::{Catalog, Daemon, InstanceType, Offering, Operator, Pool, Requirement, Snapshot, Text, keys};
 
+use crate::daemons::{Overhead, Overheads};
 use crate::matching::meets;
 
 /// What is known of one label of a node.
@@ -20,7 +23,11 @@ pub enum Label<'a> {
 pub struct Source<'a> {
     pub index: usize,
     pub pool: &'a Pool,
+    pub daemons: &'a [Daemon],
     rules: BTreeMap<&'a str, KeyRule<'a>>,
+    overheads: Overheads,
+    /// Earlier answers of [`Self::is_free`], each of which takes a pass over the catalog.
+    free_keys: RefCell<BTreeMap<String, bool>>,
 }
 
 /// All that a pool says about one key.
@@ -47,10 +54,11 @@ impl<'a> KeyRule<'a> {
 
 impl<'a> Source<'a> {
     pub fn all(snapshot: &'a Snapshot) -> Vec<Self> {
-        snapshot.pools.iter().enumerate().map(|(index, pool)| Self::new(index, pool)).collect()
+        (0..snapshot.pools.len()).map(|index| Self::new(snapshot, index)).collect()
     }
 
-    fn new(index: usize, pool: &'a Pool) -> Self {
+    pub fn new(snapshot: &'a Snapshot, index: usize) -> Self {
+        let pool = &snapshot.pools[index];
         let mut rules = BTreeMap::<&str, KeyRule>::new();
         for (key, value) in pool.labels.iter() {
             rules.entry(key).or_default().label = Some(value);
@@ -61,7 +69,14 @@ impl<'a> Source<'a> {
         for (key, rule) in &mut rules {
             rule.from_catalog = carries(&pool.catalog, key);
         }
-        Self { index, pool, rules }
+        Self {
+            index,
+            pool,
+            daemons: &snapshot.daemons,
+            rules,
+            overheads: Overheads::default(),
+            free_keys: RefCell::default(),
+        }
     }
 
     /// Every available offering, whether or not the pool's requirements allow it.
@@ -82,6 +97,19 @@ impl<'a> Source<'a> {
 
     pub fn allows(&self, key: &str, value: &str) -> bool {
         self.rules.get(key).is_none_or(|rule| rule.allows(Some(value)))
+    }
+
+    /// Whether the catalog leaves the key to the plan: the pool constrains it, or it is well known and nothing sets it.
+    pub fn is_free(&self, key: &str) -> bool {
+        if let Some(rule) = self.rules.get(key) {
+            return !rule.from_catalog;
+        }
+        let mut answers = self.free_keys.borrow_mut();
+        answers.get(key).copied().unwrap_or_else(|| {
+            let is_free = is_well_known(&self.pool.catalog, key) && !carries(&self.pool.catalog, key);
+            answers.insert(key.to_owned(), is_free);
+            is_free
+        })
     }
 }
 
@@ -114,6 +142,10 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub fn pool(&self) -> &'a Pool {
         self.source.pool
+    }
+
+    pub fn overhead(&self) -> Rc<Overhead> {
+        self.source.overheads.get(self.source, self.instance_type)
     }
 
     /// A key on which the pool rules this launch out.
@@ -151,13 +183,12 @@ impl<'a> Launch<'a> {
         candidates.filter(move |value| self.source.allows(key, value))
     }
 
-    /// Whether a plan may give the node this label. A well-known key of which nothing is said may have any value.
+    /// Whether a plan may give the node this label.
     pub fn could_have(&self, key: &str, value: &str) -> bool {
-        let catalog = &self.pool().catalog;
         self.source.allows(key, value)
             && match self.candidates(key) {
                 Some(values) => values.iter().any(|candidate| **candidate == *value),
-                None => self.source.rules.contains_key(key) || (is_well_known(catalog, key) && !carries(catalog, key)),
+                None => self.source.is_free(key),
             }
     }
 

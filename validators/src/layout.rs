@@ -99,7 +99,7 @@ impl<'a> Layout<'a> {
             }
         }
         self.new_nodes.push(NewNode { planned, launch, host: self.hosts.len(), pods: Vec::new() });
-        self.hosts.push(Host::launched(name, launch, chosen_labels(planned), &self.snapshot.daemons));
+        self.hosts.push(Host::launched(name, launch, chosen_labels(planned)));
     }
 
     fn find_launch(&mut self, planned: &'a PlannedNode, verdict: &mut Verdict) -> Option<Launch<'a>> {

@@ -6,6 +6,7 @@
 
 mod alternatives;
 mod compare;
+mod daemons;
 mod domains;
 mod host;
 mod launch;
@@ -28,6 +29,7 @@ use crate::launch::Source;
 use crate::layout::Layout;
 
 pub use compare::compare;
+pub use daemons::daemon_requests;
 pub use verdict::{Rule, Verdict, Violation};
 pub use weights::{WeightUse, check_weights, weight_use};
 

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use podpack_model::{Daemon, HostPort, Pod, PodSpec, Resources, Text};
 
 use crate::host::Host;
+use crate::launch::Launch;
 use crate::matching::clash;
 
 #[derive(Default)]
 pub struct Load<'a> {
-    pub requests: Resources,
+    requests: Resources,
     /// Each with the pod or DaemonSet that holds it.
     ports: Vec<(&'a HostPort, &'a str)>,
     claims_by_driver: BTreeMap<&'a str, BTreeSet<&'a str>>,
@@ -19,8 +20,8 @@ impl<'a> Load<'a> {
     /// What a node holds before the plan places anything.
     pub fn initial(host: &Host<'a>, daemons: &[Daemon]) -> Self {
         let mut load = Self::default();
-        for daemon in &host.daemons {
-            load.add_spec(&daemon.spec, &daemon.id);
+        if let Some(launch) = host.launch() {
+            launch.overhead().daemons(launch.source).for_each(|daemon| load.add_spec(&daemon.spec, &daemon.id));
         }
         if let Some(node) = host.node() {
             let (mut bound_daemons, mut expected_daemons) = (Resources::default(), Resources::default());
@@ -75,17 +76,19 @@ impl<'a> Load<'a> {
 
     /// Whether all of this load fits on a new node beside its daemons.
     pub fn fits(&self, host: &Host) -> bool {
-        has_room(host, &self.requests)
+        let Some(launch) = host.launch() else { return false };
+        has_room(launch, &self.requests)
             && self.overattached(host).is_none()
-            && (self.ports.is_empty() || host.daemons.iter().all(|daemon| self.taken_port(&daemon.spec).is_none()))
+            && (self.ports.is_empty()
+                || launch.overhead().daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
     }
 }
 
 /// Whether a new node has room for `requests` beside its daemons.
-pub fn has_room(host: &Host, requests: &Resources) -> bool {
-    let mut total = requests.clone();
-    for daemon in &host.daemons {
-        total.add(&daemon.spec.requests);
-    }
-    total.iter().all(|(name, amount)| amount <= host.allocatable().get(name))
+pub fn has_room(launch: Launch, requests: &Resources) -> bool {
+    let overhead = launch.overhead();
+    let fits = |(name, _): (&Text, i64)| {
+        requests.get(name).saturating_add(overhead.requests.get(name)) <= launch.instance_type.allocatable.get(name)
+    };
+    requests.iter().chain(overhead.requests.iter()).all(fits)
 }

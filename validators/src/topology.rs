@@ -1,5 +1,6 @@
 //! Topology spread, pod affinity and anti-affinity, judged on running counts of pods by domain.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::slice;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use crate::layout::Layout;
 use crate::selection::{Query, SelectionIndex};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Purpose {
+enum Purpose {
     /// With the number of its scope, except by hostname, where only the pod's own node matters.
     Spread(Option<usize>),
     Affinity,
@@ -96,11 +97,21 @@ impl<'a> Topology<'a> {
             for pod in host.node().iter().flat_map(|node| &node.pods) {
                 topology.count(&pod.spec, &pod.labels, pod.terminating, host, 1);
             }
-            for daemon in &host.daemons {
-                topology.count(&daemon.spec, &daemon.labels, false, host, 1);
-            }
+            topology.count_daemons(host, 1);
         }
         topology
+    }
+
+    /// The canonical topology keys that any rule reads, but hostname.
+    pub fn keys(&self) -> Vec<&'a str> {
+        let all: BTreeSet<&str> = self.tallies.iter().map(|tally| keys::canonical(tally.key)).collect();
+        all.into_iter().filter(|&key| key != keys::HOSTNAME).collect()
+    }
+
+    pub fn count_daemons(&mut self, host: &Host<'a>, change: i64) {
+        for daemon in host.daemons() {
+            self.count(&daemon.spec, &daemon.labels, false, host, change);
+        }
     }
 
     pub fn bind(&mut self, pod: &'a Pod, host: &Host<'a>) {
@@ -191,18 +202,6 @@ impl<'a> Topology<'a> {
             }
         }
         failures
-    }
-
-    /// The number, key and purpose of each tally that a pod reads or is counted in.
-    pub fn ties(&mut self, spec: &'a Arc<PodSpec>, labels: &'a Arc<Labels>) -> Vec<(usize, &'a str, Purpose)> {
-        let mut numbers = self.index.picking(&spec.namespace, labels).to_vec();
-        for check in self.checks.get(&Arc::as_ptr(spec)).into_iter().flatten() {
-            match check {
-                Check::Spread { tally, .. } | Check::AntiAffinity { tally, .. } => numbers.push(*tally),
-                Check::Affinity { tallies, .. } => numbers.extend(tallies),
-            }
-        }
-        numbers.into_iter().map(|n| (n, self.tallies[n].key, self.tallies[n].purpose)).collect()
     }
 }
 

@@ -1,18 +1,17 @@
 //! Whether a plan uses a lighter pool only for pods that no heavier one could take.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use podpack_model::{MinValuesPolicy, Plan, Pod, Settings, Snapshot, Text, format_quantity, keys};
 
 use crate::alternatives::{Cargo, unmet_min_values};
 use crate::host::Host;
-use crate::launch::{Launch, Source};
-use crate::layout::Layout;
+use crate::launch::{Label, Launch, Source};
+use crate::layout::{Layout, Step};
 use crate::limits::{charge, exceeded_limits, final_usage, reservation_capacity, reservations_used};
 use crate::replay::node_preferences_given_up;
-use crate::topology::{Purpose, Topology};
+use crate::topology::Topology;
 use crate::{Rule, Verdict, Violation};
 
 /// How much of a plan is on lighter pools than it need be.
@@ -45,100 +44,129 @@ pub fn check_weights(
 }
 
 /// A heavier pool could take a pod if, within its limits at the end, it could launch a node on which the pod alone
-/// keeps its preferences and stays in every domain in which some spread or affinity counts it.
+/// passes every rule at its turn and gives up no more preferences.
 pub fn weight_use(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> WeightUse {
     let sources = Source::all(snapshot);
     let layout = Layout::new(snapshot, &sources, plan, &mut Verdict::default());
-    let mut topology = LazyCell::new(|| Topology::new(&layout, settings.preferences));
-    let mut spare = AHashMap::new();
-    let mut result = WeightUse::default();
-
-    for new in &layout.new_nodes {
-        let is_heavier = |source: &&Source| source.pool.weight > new.launch.pool().weight;
-        let heavier: Vec<&Source> = sources.iter().filter(is_heavier).collect();
-        if heavier.is_empty() {
-            continue;
-        }
-        let mut is_needed = false;
-        for pod in &new.pods {
-            let wish = Wish::new(pod, &layout.hosts[new.host], &mut topology, settings);
-            let could_move = heavier.iter().any(|source| {
-                let (hosts, answers) =
-                    spare.entry(source.index).or_insert_with(|| (spare_hosts(&layout, source), AHashMap::new()));
-                let volumes: Vec<_> =
-                    pod.volumes.iter().map(|volume| (Arc::as_ptr(&volume.topology), &volume.driver)).collect();
-                let question = (Arc::as_ptr(&pod.spec), volumes, wish.clone());
-                *answers.entry(question).or_insert_with(|| could_take(hosts, pod, &wish, &mut topology, settings))
-            });
-            is_needed |= !could_move;
-            if could_move {
-                result.lighter_cpu = result.lighter_cpu.saturating_add(pod.spec.requests.get(keys::CPU));
-            }
-        }
-        if !is_needed && !new.pods.is_empty() {
-            result.needless_nodes.push(new.planned.name.clone());
-        }
+    let heavier_than = |launch: Launch| {
+        let weight = launch.pool().weight;
+        sources.iter().filter(move |source| source.pool.weight > weight)
+    };
+    if layout.new_nodes.iter().all(|new| heavier_than(new.launch).next().is_none()) {
+        return WeightUse::default();
     }
-    result
+    let mut topology = Topology::new(&layout, settings.preferences);
+    let topology_keys = topology.keys();
+    let mut spares = AHashMap::new();
+    let (mut needed_hosts, mut lighter_cpu) = (AHashSet::new(), 0_i64);
+
+    for &Step { pod, to, from } in &layout.steps {
+        let host = &layout.hosts[to];
+        if let Some(from) = from {
+            topology.lift(pod, &layout.hosts[from]);
+        }
+        let given_up = preferences_given_up(&layout, &mut topology, pod, host, settings).unwrap_or(usize::MAX);
+        let could_move = host.launch().into_iter().flat_map(heavier_than).any(|source| {
+            let spare = spares.entry(source.index).or_insert_with(|| Spare::new(&layout, source, &topology_keys));
+            spare.suiting(pod, &topology_keys, settings).any(|other| {
+                topology.count_daemons(other, 1);
+                let there = preferences_given_up(&layout, &mut topology, pod, other, settings);
+                topology.count_daemons(other, -1);
+                there.is_some_and(|there| there <= given_up)
+            })
+        });
+        if could_move {
+            lighter_cpu = lighter_cpu.saturating_add(pod.spec.requests.get(keys::CPU));
+        } else {
+            needed_hosts.insert(to);
+        }
+        topology.bind(pod, host);
+    }
+    let needless = layout.new_nodes.iter().filter(|new| !new.pods.is_empty() && !needed_hosts.contains(&new.host));
+    WeightUse { needless_nodes: needless.map(|new| new.planned.name.clone()).collect(), lighter_cpu }
 }
 
-/// What a pod has on its planned node and must keep on another.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Wish<'a> {
-    preferences_given_up: usize,
-    /// Topology keys with their values. A pod that shares its node for affinity's sake must keep its hostname.
-    domains: Vec<(&'a str, Option<&'a str>)>,
-    /// The tallies that tie it to other pods.
-    ties: Vec<usize>,
-}
-
-impl<'a> Wish<'a> {
-    fn new(pod: &'a Pod, host: &Host<'a>, topology: &mut Topology<'a>, settings: &Settings) -> Self {
-        let ties = topology.ties(&pod.spec, &pod.labels);
-        let binding = ties.iter().filter(|(_, key, purpose)| *key != keys::HOSTNAME || *purpose == Purpose::Affinity);
-        Self {
-            preferences_given_up: node_preferences_given_up(&pod.spec, host, settings.preferences),
-            domains: binding.map(|(_, key, _)| (*key, host.domain(key))).collect(),
-            ties: ties.iter().map(|(tally, ..)| *tally).collect(),
-        }
-    }
+/// `None` if a required spread or affinity fails.
+fn preferences_given_up<'a>(
+    layout: &Layout<'a>,
+    topology: &mut Topology<'a>,
+    pod: &'a Pod,
+    host: &Host<'a>,
+    settings: &Settings,
+) -> Option<usize> {
+    let failures = topology.judge(layout, pod, host);
+    let of_node = node_preferences_given_up(&pod.spec, host, settings.preferences);
+    failures.iter().all(|failure| !failure.required).then_some(failures.len() + of_node)
 }
 
 /// The nodes that a pool could still launch once the plan is carried out.
-fn spare_hosts<'a>(layout: &Layout<'a>, source: &'a Source<'a>) -> Vec<Host<'a>> {
-    let (usage, used) = (final_usage(layout).swap_remove(source.index), reservations_used(layout));
-    let is_spare = |launch: &Launch| {
-        let mut usage = usage.clone();
-        usage.add(&charge(&launch.instance_type.capacity));
-        let is_left = |id| used.get(id).copied().unwrap_or(0) < reservation_capacity(layout, id);
-        launch.forbidden_key().is_none()
-            && exceeded_limits(source.pool, &usage).next().is_none()
-            && launch.offering.reservation_id.as_ref().is_none_or(is_left)
-    };
-    source.launches().filter(is_spare).map(|launch| Host::launched("", launch, [], &layout.snapshot.daemons)).collect()
+struct Spare<'a> {
+    hosts: Vec<Host<'a>>,
+    /// Indices into `hosts`, by the addresses of a pod's spec and of its volumes' rules.
+    suiting: AHashMap<Vec<usize>, Vec<usize>>,
 }
 
-fn could_take<'a>(
-    hosts: &[Host<'a>],
-    pod: &'a Pod,
-    wish: &Wish,
-    topology: &mut Topology<'a>,
-    settings: &Settings,
-) -> bool {
-    let cargo = Cargo::new(&[pod]);
-    let mut takes = |host: &Host<'a>| {
-        let is_tied = |(tally, ..): &(usize, &str, Purpose)| wish.ties.contains(tally);
-        host.suits(&pod.spec)
-            && wish.domains.iter().all(|(key, domain)| host.domain(key) == *domain)
-            && node_preferences_given_up(&pod.spec, host, settings.preferences) <= wish.preferences_given_up
-            && cargo.fits(host)
-            && !host.daemons.iter().any(|daemon| topology.ties(&daemon.spec, &daemon.labels).iter().any(is_tied))
-    };
-    let mut types_by_market = AHashMap::<_, Vec<_>>::new();
-    hosts.iter().filter(|host| takes(host)).filter_map(Host::launch).any(|launch| {
-        let types = types_by_market.entry((&launch.offering.zone, &launch.offering.capacity_type)).or_default();
-        types.push(launch.instance_type);
-        settings.min_values == MinValuesPolicy::BestEffort
-            || unmet_min_values(launch.pool(), types.iter().copied()).is_none()
-    })
+impl<'a> Spare<'a> {
+    fn new(layout: &Layout<'a>, source: &'a Source<'a>, topology_keys: &[&'a str]) -> Self {
+        let (usage, used) = (final_usage(layout).swap_remove(source.index), reservations_used(layout));
+        let is_spare = |launch: &Launch| {
+            let mut usage = usage.clone();
+            usage.add(&charge(&launch.instance_type.capacity));
+            let is_left = |id| used.get(id).copied().unwrap_or(0) < reservation_capacity(layout, id);
+            launch.forbidden_key().is_none()
+                && exceeded_limits(source.pool, &usage).next().is_none()
+                && launch.offering.reservation_id.as_ref().is_none_or(is_left)
+        };
+        let hosts = source.launches().filter(is_spare).flat_map(|launch| {
+            label_choices(launch, topology_keys).into_iter().map(move |labels| Host::imagined(launch, labels))
+        });
+        Self { hosts: hosts.collect(), suiting: AHashMap::new() }
+    }
+
+    /// The hosts that could hold the pod alone, but only one of those that no spread or affinity tells apart.
+    fn suiting(
+        &mut self,
+        pod: &'a Pod,
+        topology_keys: &[&str],
+        settings: &Settings,
+    ) -> impl Iterator<Item = &Host<'a>> {
+        let volumes = pod.volumes.iter().map(|volume| Arc::as_ptr(&volume.topology).addr());
+        let kind = volumes.chain([Arc::as_ptr(&pod.spec).addr()]).collect();
+        let found = self.suiting.entry(kind).or_insert_with(|| {
+            let cargo = Cargo::new(&[pod]);
+            let mut markets = AHashMap::<_, Vec<(usize, Launch)>>::new();
+            for (at, host) in self.hosts.iter().enumerate() {
+                if let Some(launch) = host.launch().filter(|_| host.suits(&pod.spec) && cargo.fits(host)) {
+                    markets
+                        .entry((&launch.offering.zone, &launch.offering.capacity_type))
+                        .or_default()
+                        .push((at, launch));
+                }
+            }
+            let is_varied = |market: &Vec<(usize, Launch)>| {
+                let types = market.iter().map(|(_, launch)| launch.instance_type);
+                settings.min_values == MinValuesPolicy::BestEffort
+                    || unmet_min_values(market[0].1.pool(), types).is_none()
+            };
+            let mut seen = AHashSet::new();
+            let is_new = |&at: &usize| {
+                let host = &self.hosts[at];
+                let domains: Vec<_> = topology_keys.iter().map(|key| host.domain(key)).collect();
+                let daemons: Vec<_> = host.daemons().map(|daemon| &daemon.id).collect();
+                seen.insert((domains, daemons, node_preferences_given_up(&pod.spec, host, settings.preferences)))
+            };
+            markets.into_values().filter(is_varied).flatten().map(|(at, _)| at).filter(is_new).collect()
+        });
+        found.iter().map(|&at| &self.hosts[at])
+    }
+}
+
+/// Every way to fix those of the keys that the launch leaves open.
+fn label_choices<'a>(launch: Launch<'a>, keys: &[&'a str]) -> Vec<Vec<(&'a str, &'a str)>> {
+    let mut choices = vec![Vec::new()];
+    for &key in keys.iter().filter(|key| launch.label(key) == Label::Open && launch.options(key).next().is_some()) {
+        let extend = |choice: Vec<_>| launch.options(key).map(move |value| [&choice[..], &[(key, value)]].concat());
+        choices = choices.into_iter().flat_map(extend).collect();
+    }
+    choices
 }

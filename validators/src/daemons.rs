@@ -1,0 +1,63 @@
+//! The room and host ports that a new node holds for daemons.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ahash::AHashMap;
+use podpack_model::{Daemon, InstanceType, PlannedNode, Resources, Snapshot};
+
+use crate::host::Host;
+use crate::launch::Source;
+
+/// The daemons that could run on some node of a type in a pool. As in Karpenter, each of its nodes leaves room for all
+/// of them, whichever zone, capacity type and open labels it gets.
+#[derive(Default)]
+pub struct Overhead {
+    pub requests: Resources,
+    /// Indices into the snapshot's daemons.
+    daemons: Vec<usize>,
+}
+
+impl Overhead {
+    fn new<'a>(source: &'a Source<'a>, instance_type: &'a InstanceType) -> Self {
+        let mut overhead = Self::default();
+        for (index, daemon) in source.daemons.iter().enumerate() {
+            let mut launches = source.launches_of(instance_type);
+            if launches.any(|launch| Host::imagined(launch, []).suits(&daemon.spec) && launch.forbidden_key().is_none())
+            {
+                overhead.requests.add(&daemon.spec.requests);
+                overhead.daemons.push(index);
+            }
+        }
+        overhead
+    }
+
+    pub fn daemons<'a>(&self, source: &Source<'a>) -> impl Iterator<Item = &'a Daemon> {
+        self.daemons.iter().map(|&index| &source.daemons[index])
+    }
+}
+
+/// The overheads of one pool, each worked out when it is first needed.
+#[derive(Default)]
+pub struct Overheads(RefCell<AHashMap<*const InstanceType, Rc<Overhead>>>);
+
+impl Overheads {
+    pub fn get<'a>(&self, source: &'a Source<'a>, instance_type: &'a InstanceType) -> Rc<Overhead> {
+        self.0
+            .borrow_mut()
+            .entry(instance_type)
+            .or_insert_with(|| Rc::new(Overhead::new(source, instance_type)))
+            .clone()
+    }
+}
+
+/// What a new node holds for daemons; nothing if its pool or type is unknown.
+pub fn daemon_requests(snapshot: &Snapshot, node: &PlannedNode) -> Resources {
+    let find = || {
+        let index = snapshot.pools.iter().position(|pool| pool.name == node.node_pool)?;
+        let types = &snapshot.pools[index].catalog.types;
+        let instance_type = types.iter().find(|instance_type| instance_type.name == node.instance_type)?;
+        Some(Overhead::new(&Source::new(snapshot, index), instance_type).requests)
+    };
+    find().unwrap_or_default()
+}
