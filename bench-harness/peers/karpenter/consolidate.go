@@ -17,31 +17,25 @@ func (acceptAtOnce) Validate(_ context.Context, command disruption.Command, _ ti
 	return command, nil
 }
 
-// consolidate applies Karpenter's commands until none comes, and says whether that was before the time limit, if any.
-func (s *simulation) consolidate(ctx context.Context, timeLimit time.Duration) (converged bool, err error) {
+// consolidate applies Karpenter's commands until none comes, and says whether that was before the deadline, if any.
+func (s *simulation) consolidate(ctx context.Context) (converged bool, err error) {
 	// A search that gave up after Karpenter's three minutes would pass for a fixed point.
 	disruption.SingleNodeConsolidationTimeoutDuration = 24 * time.Hour
-	search := ctx
-	if timeLimit > 0 {
-		var cancel context.CancelFunc
-		search, cancel = context.WithTimeout(ctx, timeLimit)
-		defer cancel()
-	}
 	for {
 		var command *disruption.Command
 		err := s.timed(func() (err error) {
-			command, err = s.nextCommand(search)
+			command, err = s.nextCommand(ctx)
 			return err
 		})
 		switch {
-		case search.Err() != nil:
+		case ctx.Err() != nil:
 			return false, nil
 		case err != nil:
 			return false, fmt.Errorf("consolidating: %w", err)
 		case command == nil:
 			return true, nil
 		}
-		if err := s.execute(ctx, command); err != nil {
+		if err := s.execute(context.WithoutCancel(ctx), command); err != nil {
 			return false, err
 		}
 	}

@@ -58,13 +58,21 @@ func run(words []string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := sim.provision(ctx, args.threads); err != nil {
+	search := ctx
+	if args.timeLimit > 0 {
+		var cancel context.CancelFunc
+		search, cancel = context.WithTimeout(ctx, args.timeLimit)
+		defer cancel()
+	}
+	if err := sim.provision(search, args.threads); errors.Is(err, context.DeadlineExceeded) {
+		return sim.stoppedPlan(), nil
+	} else if err != nil {
 		return nil, err
 	}
 	if !args.repack {
 		return sim.plan(), nil
 	}
-	converged, err := sim.consolidate(ctx, args.timeLimit)
+	converged, err := sim.consolidate(search)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +94,7 @@ func parseArguments(words []string) (arguments, error) {
 	flags.Func("catalog", "a file with an InstanceCatalog", addPath)
 	format := flags.String("o", "json", "the output format")
 	flags.IntVar(&args.threads, "threads", 0, "the scheduler's workers; one for each core by default")
-	flags.DurationVar(&args.timeLimit, "time-limit", 0, "when repack stops short of its fixed point")
+	flags.DurationVar(&args.timeLimit, "time-limit", 0, "when to stop, and say so in the summary")
 	switch err := flags.Parse(words[1:]); {
 	case err != nil:
 		return args, err
@@ -96,8 +104,6 @@ func parseArguments(words []string) (arguments, error) {
 		return args, errors.New("the only output format is json")
 	case len(args.paths) == 0:
 		return args, errors.New("no input")
-	case args.timeLimit != 0 && !args.repack:
-		return args, errors.New("only repack takes a time limit")
 	}
 	return args, nil
 }

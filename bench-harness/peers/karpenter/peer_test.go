@@ -61,13 +61,13 @@ spec:
 `, replicas, cpu)
 }
 
-func runOn(t *testing.T, command, manifests string) *plan {
+func runOn(t *testing.T, command, manifests string, flags ...string) *plan {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "input.yaml")
 	if err := os.WriteFile(path, []byte(manifests), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	result, err := run([]string{command, "-f", path, "-o", "json"})
+	result, err := run(append([]string{command, "-f", path, "-o", "json"}, flags...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,9 +97,15 @@ func TestOnlyMissingReplicasArePlanned(t *testing.T) {
 
 func TestConsolidationReplacesAnOversizedNode(t *testing.T) {
 	got := runOn(t, "repack", cloud+oversizedNode)
-	want := repackSummary{CurrentHourlyCost: 3, ResultingHourlyCost: 1, Moves: 1, Converged: true}
+	want := repackSummary{CurrentHourlyCost: 3, ResultingHourlyCost: 1, Moves: 1}
 	if *got.Summary.repackSummary != want || len(got.Removals) != 1 || got.Placements[0].From != "old" {
 		t.Errorf("got %+v with %+v", got, *got.Summary.repackSummary)
+	}
+}
+
+func TestTimeLimitIsReported(t *testing.T) {
+	if got := runOn(t, "solve", cloud+deployment(3, "1"), "--time-limit", "1ns"); !got.Summary.Stopped || len(got.Nodes) != 0 {
+		t.Errorf("got %+v", got)
 	}
 }
 

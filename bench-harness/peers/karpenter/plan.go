@@ -24,6 +24,8 @@ type summary struct {
 	NewNodes     int     `json:"newNodes"`
 	HourlyCost   float64 `json:"hourlyCost"`
 	SolveSeconds float64 `json:"solveSeconds"`
+	// The time limit came first: a solve then has no placements, and a repack is short of its fixed point.
+	Stopped bool `json:"stopped,omitempty"`
 	*repackSummary
 }
 
@@ -32,8 +34,6 @@ type repackSummary struct {
 	ResultingHourlyCost float64 `json:"resultingHourlyCost"`
 	// Every eviction on the way; a pod may be moved several times, though the plan lists it once.
 	Moves int `json:"moves"`
-	// False if the time limit came before the fixed point.
-	Converged bool `json:"converged"`
 }
 
 type plannedNode struct {
@@ -73,11 +73,18 @@ func (s *simulation) plan() *plan {
 	return p
 }
 
+func (s *simulation) stoppedPlan() *plan {
+	p := s.netChange()
+	p.Summary.Stopped = true
+	return p
+}
+
 func (s *simulation) repackPlan(converged bool) *plan {
 	p := s.netChange()
 	launched := lo.Keyify(lo.Map(s.launched, func(node plannedNode, _ int) string { return node.Name }))
 	p.Removals = lo.Reject(s.removed, func(r removal, _ int) bool { return lo.HasKey(launched, r.Node) })
-	p.Summary.repackSummary = &repackSummary{s.initialCost, s.clusterCost(), s.evictions, converged}
+	p.Summary.repackSummary = &repackSummary{s.initialCost, s.clusterCost(), s.evictions}
+	p.Summary.Stopped = !converged
 	return p
 }
 

@@ -111,7 +111,7 @@ func (s *simulation) provision(ctx context.Context, threads int) error {
 	// The garbage of reading is ours, so it is collected off Karpenter's clock.
 	runtime.GC()
 	var results scheduling.Results
-	err = s.timed(func() error {
+	solve := func() error {
 		scheduler, err := s.provisioner.NewScheduler(ctx, pods, nodes.Active(), sets.New[types.UID](),
 			scheduling.DisableReservedCapacityFallback,
 			scheduling.MinValuesPolicy(options.MinValuesPolicyStrict),
@@ -120,8 +120,8 @@ func (s *simulation) provision(ctx context.Context, threads int) error {
 			results, err = scheduler.Solve(ctx, slices.Clone(pods))
 		}
 		return err
-	})
-	if err != nil {
+	}
+	if err := s.timed(func() error { return untilDeadline(ctx, solve) }); err != nil {
 		return fmt.Errorf("scheduling: %w", err)
 	}
 	results = results.TruncateInstanceTypes(ctx, scheduling.MaxInstanceTypes)
@@ -129,6 +129,18 @@ func (s *simulation) provision(ctx context.Context, threads int) error {
 		s.unschedulable = append(s.unschedulable, unschedulable{podID(pod), "Unknown", err.Error()})
 	}
 	return s.apply(ctx, results)
+}
+
+// untilDeadline abandons a call that is still running then: building the scheduler never looks at its context.
+func untilDeadline(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *simulation) clusterCost() (cost float64) {
