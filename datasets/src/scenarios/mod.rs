@@ -15,6 +15,7 @@ use fastrand::Rng;
 use podpack_model::Catalog;
 
 use list::ListWriter;
+pub use running::claim_and_node;
 
 /// A kind of scenario. Unless it says otherwise, its size is its number of pending pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

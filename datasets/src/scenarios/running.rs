@@ -73,7 +73,12 @@ pub fn write_cluster(
         let kind = types.iter().find(|kind| load.fills_at_most(fill, &kind.allocatable));
         let kind =
             kind.ok_or_else(|| io::Error::other("the catalog has no c, m or r type that holds a node's pods"))?;
-        list.extend(claim_and_node(node, kind))?;
+        let labels = [
+            (keys::ZONE, zone(node)),
+            (keys::CAPACITY_TYPE, keys::ON_DEMAND),
+            (keys::NODE_POOL, objects::GENERAL_POOL),
+        ];
+        list.extend(claim_and_node(&node_name(node), kind, labels.into()))?;
     }
     Ok(())
 }
@@ -97,18 +102,14 @@ fn running_on(node: usize, mut pod: Value) -> Value {
     pod
 }
 
-fn claim_and_node(node: usize, kind: &InstanceType) -> [Value; 2] {
-    let name = node_name(node);
+/// The NodeClaim and Node of a ready machine, with its type's labels and then the given ones.
+pub fn claim_and_node(name: &str, kind: &InstanceType, given: BTreeMap<&str, &str>) -> [Value; 2] {
     let provider_id = format!("example://{name}");
     let (capacity, allocatable) = (quantities(&kind.capacity), quantities(&kind.allocatable));
     let mut labels: BTreeMap<&str, &str> =
         kind.labels.iter().filter_map(|(key, values)| Some((&**key, &**values.first()?))).collect();
-    labels.extend([
-        (keys::INSTANCE_TYPE, &*kind.name),
-        (keys::ZONE, zone(node)),
-        (keys::CAPACITY_TYPE, keys::ON_DEMAND),
-        (keys::NODE_POOL, objects::GENERAL_POOL),
-    ]);
+    labels.insert(keys::INSTANCE_TYPE, &kind.name);
+    labels.extend(given);
     let holds = |condition| json!({"type": condition, "status": "True", "lastTransitionTime": CREATED});
     let conditions = ["Launched", "Registered", "Initialized", "Consolidatable", "Ready"].map(holds);
     let claim = json!({
@@ -120,7 +121,7 @@ fn claim_and_node(node: usize, kind: &InstanceType) -> [Value; 2] {
             "conditions": conditions,
         },
     });
-    labels.extend([(keys::HOSTNAME, &*name), (keys::REGISTERED, "true"), (keys::INITIALIZED, "true")]);
+    labels.extend([(keys::HOSTNAME, name), (keys::REGISTERED, "true"), (keys::INITIALIZED, "true")]);
     let node = json!({
         "apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "creationTimestamp": CREATED, "labels": labels},
         "spec": {"providerID": provider_id},
