@@ -110,13 +110,13 @@ impl Mask {
 
     /// The members, in rising order.
     #[inline]
-    pub fn ones(&self) -> impl Iterator<Item = usize> {
+    pub fn ones(&self) -> impl Iterator<Item = usize> + Clone {
         bits_of(self.words().iter().copied())
     }
 
     /// The members that `other` has too, in rising order.
     #[inline]
-    pub fn shared_ones(&self, other: &Self) -> impl Iterator<Item = usize> {
+    pub fn shared_ones(&self, other: &Self) -> impl Iterator<Item = usize> + Clone {
         bits_of(self.words().iter().zip(other.words()).map(|(a, b)| a & b))
     }
 
@@ -144,7 +144,7 @@ impl Hash for Mask {
 }
 
 #[inline]
-fn bits_of(mut words: impl Iterator<Item = u64>) -> impl Iterator<Item = usize> {
+fn bits_of(mut words: impl Iterator<Item = u64> + Clone) -> impl Iterator<Item = usize> + Clone {
     let (mut word, mut end) = (0u64, 0);
     std::iter::from_fn(move || {
         while word == 0 {

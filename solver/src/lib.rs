@@ -2,10 +2,21 @@
 //!
 //! This is an internal crate of `podpack`; its API changes between releases.
 
+mod attempt;
+mod clock;
+mod contest;
 pub mod diagnosis;
 pub mod draft;
+mod exact;
 mod options;
+mod packing;
+mod pinning;
+mod plan;
 mod reference;
+mod repack;
+mod strategy;
 
 pub use options::{Options, Outcome, Progress, Strategy};
 pub use podpack_encoder::{CatalogCache, TooLarge};
+pub use repack::repack;
+pub use strategy::solve;

@@ -1,0 +1,78 @@
+//! The other types that could stand in a new node's place.
+
+use ahash::AHashMap;
+use podpack_encoder::{ClassId, Mask, Problem, Target};
+
+pub(crate) struct Peers<'p> {
+    problem: &'p Problem<'p>,
+    families: AHashMap<u32, Mask>,
+}
+
+impl<'p> Peers<'p> {
+    pub fn new(problem: &'p Problem<'p>) -> Self {
+        Self { problem, families: AHashMap::new() }
+    }
+
+    /// The offerings that differ from this one only in type, and bring the same daemons into any count.
+    pub fn of_empty_node(&mut self, offering: Target) -> Mask {
+        let (problem, family) = (self.problem, self.problem.offerings.list[offering].family);
+        let in_family = |target: usize| problem.offerings.list.get(target).is_some_and(|other| other.family == family);
+        let mut peers =
+            self.families.entry(family).or_insert_with(|| Mask::from_fn(problem.targets(), in_family)).clone();
+        Self::keep_same_daemons(problem, &mut peers, offering);
+        peers
+    }
+
+    pub fn keep_same_daemons(problem: &Problem, peers: &mut Mask, offering: Target) {
+        for (_, runs) in &problem.topology.daemons {
+            if runs.has(offering) { peers.and(runs) } else { peers.and_not(runs) }
+        }
+    }
+
+    /// Keeps the peers on which a pod of this class is allowed, and counts as it does on `offering`.
+    pub fn keep_for_class(problem: &Problem, peers: &mut Mask, class: ClassId, offering: Target) {
+        let class = &problem.classes[class as usize];
+        peers.and(&class.allowed);
+        if class.regions.len() > 1 {
+            class
+                .regions
+                .iter()
+                .filter(|region| region.targets.has(offering))
+                .for_each(|region| peers.and(&region.targets));
+        }
+    }
+
+    pub fn has_min_values(problem: &Problem, offering: Target) -> bool {
+        !problem.offerings.min_values[problem.offerings.list[offering].pool as usize].is_empty()
+    }
+
+    /// Whether these peers of `offering` list as many values as its pool demands.
+    pub fn meet_min_values(problem: &Problem, peers: impl Iterator<Item = Target> + Clone, offering: Target) -> bool {
+        problem.offerings.min_values[problem.offerings.list[offering].pool as usize].iter().all(|demand| {
+            let mut seen = Vec::new();
+            let types = peers.clone().map(|peer| problem.offerings.list[peer].instance_type as usize);
+            types.flat_map(|instance_type| demand.values.of(instance_type)).any(|value| {
+                if !seen.contains(value) {
+                    seen.push(*value);
+                }
+                seen.len() >= demand.needed
+            })
+        })
+    }
+
+    /// The cheapest candidate that passes `wanted`, and whose peers among the candidates meet its pool's demands.
+    pub fn cheapest_flexible(&mut self, candidates: &Mask, mut wanted: impl FnMut(Target) -> bool) -> Option<Target> {
+        let problem = self.problem;
+        let mut too_narrow = Vec::new();
+        candidates.ones().take_while(|&target| problem.node_of(target).is_none()).find(|&offering| {
+            let family = problem.offerings.list[offering].family;
+            if too_narrow.contains(&family) || !wanted(offering) {
+                return false;
+            }
+            let flexible = !Self::has_min_values(problem, offering)
+                || Self::meet_min_values(problem, self.of_empty_node(offering).shared_ones(candidates), offering);
+            too_narrow.extend((!flexible).then_some(family));
+            flexible
+        })
+    }
+}

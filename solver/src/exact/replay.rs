@@ -1,0 +1,87 @@
+//! Replays a draft, and keeps what passes.
+
+use podpack_encoder::{Mask, Problem, Table};
+
+use super::{Peers, Quotas, Tallies};
+use crate::draft::{Draft, Step};
+
+/// A draft in which every step passes every hard rule.
+#[derive(Clone)]
+pub(crate) struct Valid {
+    pub draft: Draft,
+    /// Each preference given up, as a step and an index into its class's preferences, in rising order.
+    pub given_up: Vec<(u32, u32)>,
+    /// What the draft's pods take of each node.
+    pub loads: Table,
+    /// How many steps had to be taken out.
+    pub rejected: usize,
+}
+
+impl Valid {
+    pub fn given_up_at(&self, step: usize) -> impl Iterator<Item = usize> + Clone {
+        let start = self.given_up.partition_point(|entry| (entry.0 as usize) < step);
+        self.given_up[start..].iter().take_while(move |entry| entry.0 as usize == step).map(|entry| entry.1 as usize)
+    }
+}
+
+pub(crate) fn replay(problem: &Problem, mut draft: Draft) -> Valid {
+    let asked = draft.steps.len();
+    // Taking out a step may empty a node, whose daemons and domain earlier steps counted on.
+    loop {
+        draft.drop_empty_nodes(problem);
+        let before = draft.steps.len();
+        let (given_up, loads) = keep_passing_steps(problem, &mut draft);
+        if draft.steps.len() == before {
+            return Valid { draft, given_up, loads, rejected: asked - before };
+        }
+    }
+}
+
+fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>, Table) {
+    let existing = problem.snapshot.nodes.len();
+    let mut tallies = Tallies::new(problem);
+    let mut quotas = Quotas::after(problem, &[]);
+    let mut peers = Peers::new(problem);
+    let mut launched = vec![true; existing];
+    let mut flexibility: Vec<Option<Mask>> = vec![None; existing];
+    for &offering in &draft.launches {
+        tallies.launch(offering);
+        let affordable = quotas.afford(problem, offering);
+        quotas.charge(problem, offering, affordable.into());
+        launched.push(affordable);
+        flexibility.push(Peers::has_min_values(problem, offering).then(|| peers.of_empty_node(offering)));
+    }
+    let mut loads = Table::zeroed(launched.len(), problem.dimensions.count());
+    let mut load = vec![0; problem.dimensions.count()];
+    let mut given_up = Vec::new();
+    for step @ Step { class: id, node } in std::mem::take(&mut draft.steps) {
+        let (class, target) = (&problem.classes[id as usize], draft.target(problem, node));
+        tallies.load_with(id, Some(node), loads.row(node as usize), &mut load);
+        let passes = launched[node as usize]
+            && class.allowed.has(target)
+            && load.iter().zip(problem.room.row(target)).all(|(taken, room)| taken <= room)
+            && tallies.admits(&class.rules, Some(node), target);
+        if !passes {
+            continue;
+        }
+        if let Some(held) = &mut flexibility[node as usize] {
+            let mut narrowed = held.clone();
+            Peers::keep_for_class(problem, &mut narrowed, id, target);
+            problem.fit.narrow(&mut narrowed, &load);
+            if !Peers::meet_min_values(problem, narrowed.ones(), target) {
+                continue;
+            }
+            *held = narrowed;
+        }
+        for (index, preference) in (0..).zip(&class.preferences) {
+            let holds = preference.rule.as_ref().is_none_or(|rule| tallies.holds(rule, Some(node), target));
+            if !(holds && preference.targets.has(target)) {
+                given_up.push((draft.steps.len() as u32, index));
+            }
+        }
+        loads.row_mut(node as usize).copy_from_slice(&load);
+        tallies.count(id, Some(node), target, 1);
+        draft.steps.push(step);
+    }
+    (given_up, loads)
+}

@@ -1,0 +1,69 @@
+//! How plans rank, by the promises that podpack makes about them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use podpack_encoder::Problem;
+use podpack_model::Price;
+
+use super::{Riders, Valid};
+
+/// What a plan is judged on.
+#[derive(Clone)]
+pub(crate) struct Standing {
+    pub unplaced: Vec<u32>,
+    /// The pods placed of each priority, highest first.
+    placed: Vec<usize>,
+    pub given_up: usize,
+    pub rider_cpu: i64,
+    pub cost: Price,
+    weights_hold: bool,
+}
+
+/// Greater is better.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    places_what_the_baseline_does: bool,
+    placed: Vec<usize>,
+    keeps_as_many_preferences: bool,
+    weights_hold: bool,
+    costs_no_more: bool,
+    given_up: Reverse<usize>,
+    cost: Reverse<Price>,
+}
+
+impl Standing {
+    pub fn of(problem: &Problem, valid: &Valid, riders: &Riders, allowed_cpu: i64) -> Self {
+        let unplaced = valid.draft.unplaced(problem);
+        let mut placed = BTreeMap::<i32, usize>::new();
+        for (class, &left) in (0..).zip(&unplaced) {
+            *placed.entry(problem.priority_of(class)).or_default() += problem.size_of(class) - left as usize;
+        }
+        Self {
+            unplaced,
+            placed: placed.into_values().rev().collect(),
+            given_up: valid.given_up.len(),
+            rider_cpu: riders.cpu,
+            cost: valid.draft.cost(problem),
+            weights_hold: riders.within(allowed_cpu),
+        }
+    }
+
+    pub fn rank(&self, problem: &Problem, baseline: &Self) -> Rank {
+        let highest_with_more_left = |more: &Self, fewer: &Self| {
+            let classes = (0..).zip(more.unplaced.iter().zip(&fewer.unplaced));
+            classes.filter(|(_, (more, fewer))| more > fewer).map(|(class, _)| problem.priority_of(class)).max()
+        };
+        let (lost, won) = (highest_with_more_left(self, baseline), highest_with_more_left(baseline, self));
+        let same_pods = self.placed == baseline.placed;
+        Rank {
+            places_what_the_baseline_does: lost.is_none() || won > lost,
+            placed: self.placed.clone(),
+            keeps_as_many_preferences: !same_pods || self.given_up <= baseline.given_up,
+            weights_hold: self.weights_hold,
+            costs_no_more: !same_pods || self.cost <= baseline.cost,
+            given_up: Reverse(self.given_up),
+            cost: Reverse(self.cost),
+        }
+    }
+}

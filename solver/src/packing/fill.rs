@@ -1,0 +1,189 @@
+//! Fills one node, again and again taking the item that leaves it nearest to exactly full.
+
+use multiversion::multiversion;
+
+use super::{Block, LANES, Load, MOST_AXES, Packing, Presence};
+
+/// Items of one mask, side by side for vector instructions.
+struct Shelf {
+    mask: u32,
+    items: [u32; LANES],
+    /// Zero for a lane that is empty or used up.
+    appeal: [f32; LANES],
+}
+
+/// A shelf that still has something for the node being filled.
+struct Live {
+    shelf: usize,
+    appeal: [f32; LANES],
+}
+
+pub(crate) struct Filler<'a> {
+    packing: &'a Packing<'a>,
+    pub left: Vec<u32>,
+    appeal: Vec<f32>,
+    shelves: Vec<Shelf>,
+    /// One block for each axis of each shelf.
+    sizes: Vec<Block>,
+    place_of: Vec<usize>,
+    shelved: usize,
+    used_up: usize,
+    live: Vec<Live>,
+    present: Vec<Presence>,
+    taken: Vec<u32>,
+    free: Load,
+    pub contents: Vec<(u32, u32)>,
+}
+
+impl<'a> Filler<'a> {
+    /// `appeal` scales how much each item's fit counts.
+    pub fn new(packing: &'a Packing<'a>, left: Vec<u32>, appeal: Vec<f32>) -> Self {
+        let mut filler = Self {
+            packing,
+            left,
+            appeal,
+            shelves: Vec::new(),
+            sizes: Vec::new(),
+            place_of: vec![0; packing.items.len()],
+            shelved: 0,
+            used_up: 0,
+            live: Vec::new(),
+            present: vec![Presence::default(); packing.limits.len()],
+            taken: vec![0; packing.items.len()],
+            free: Load::ZERO,
+            contents: Vec::new(),
+        };
+        filler.shelve();
+        filler
+    }
+
+    fn shelve(&mut self) {
+        let items = &self.packing.items;
+        let mut order: Vec<u32> = (0..items.len() as u32).filter(|&item| self.left[item as usize] > 0).collect();
+        // Items of a size stop fitting together, so that whole shelves drop out of the scan.
+        order.sort_unstable_by_key(|&item| (items[item as usize].mask, items[item as usize].load.0[0], item));
+        (self.shelved, self.used_up) = (order.len(), 0);
+        self.shelves.clear();
+        self.sizes.clear();
+        let same_mask = order.chunk_by(|&a, &b| items[a as usize].mask == items[b as usize].mask);
+        for chunk in same_mask.flat_map(|group| group.chunks(LANES)) {
+            let mut shelf = Shelf { mask: items[chunk[0] as usize].mask, items: [0; LANES], appeal: [0.0; LANES] };
+            for (lane, &item) in chunk.iter().enumerate() {
+                (shelf.items[lane], shelf.appeal[lane]) = (item, self.appeal[item as usize]);
+                self.place_of[item as usize] = self.shelves.len() * LANES + lane;
+            }
+            let block = |axis: usize| shelf.items.map(|item| items[item as usize].load.0[axis]);
+            self.sizes.extend((0..self.packing.market.axes).map(block));
+            self.shelves.push(shelf);
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.used_up == self.shelved
+    }
+
+    /// Fills a node with the `first` items as far as they go, then with any. `prices` weighs the resources.
+    pub fn fill(&mut self, kind: usize, prices: &[f64], first: impl Iterator<Item = u32>) {
+        let (packing, axes) = (self.packing, self.packing.market.axes);
+        let node = &packing.market.kinds[kind];
+        self.free = node.room;
+        self.contents.clear();
+        packing.seat_residents(kind, &mut self.present);
+        for item in first.filter(|&item| node.accepts.has(packing.items[item as usize].mask as usize)) {
+            if packing.items[item as usize].load.fits(&self.free) {
+                self.take(item, 1);
+            }
+        }
+        self.live.clear();
+        let accepted = self.shelves.iter().enumerate().filter(|(_, shelf)| node.accepts.has(shelf.mask as usize));
+        self.live.extend(accepted.map(|(at, shelf)| Live { shelf: at, appeal: shelf.appeal }));
+        // A resource that costs nothing still counts a little, since running out of it ends the fill.
+        let worth = node.room.dot(prices).max(1e-12);
+        let mut weights = [0.0; MOST_AXES];
+        for (axis, &room) in node.room.0[..axes].iter().enumerate().filter(|(_, room)| **room > 0) {
+            let room = f64::from(room);
+            weights[axis] = ((prices[axis] * room / worth + 0.02) / (room * room)) as f32;
+        }
+        while let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &self.free.0[..axes], &weights[..axes]) {
+            if !self.take(self.shelves[self.live[at].shelf].items[lane], 4) {
+                self.live[at].appeal[lane] = 0.0;
+            }
+        }
+        for (item, count) in &mut self.contents {
+            *count = std::mem::take(&mut self.taken[*item as usize]);
+            packing.items[*item as usize]
+                .ties
+                .iter()
+                .for_each(|tie| self.present[tie.limit as usize] = Presence::default());
+        }
+        if kind >= packing.market.offered {
+            self.present.fill(Presence::default());
+        }
+    }
+
+    /// Takes one `part`th of the copies that fit, and at least one. Returns whether more may be had.
+    #[inline]
+    fn take(&mut self, id: u32, part: u32) -> bool {
+        let item = &self.packing.items[id as usize];
+        let taken = &mut self.taken[id as usize];
+        let available = (self.left[id as usize] - *taken).min(self.packing.allowance(id as usize, &self.present));
+        let count = match available {
+            0 => return false,
+            1 => 1,
+            _ => (item.load.times_in(&self.free, self.packing.market.axes) / part).clamp(1, available),
+        };
+        if *taken == 0 {
+            self.contents.push((id, 0));
+        }
+        *taken += count;
+        self.free = self.free.plus(&item.load, -(count as i32));
+        item.ties.iter().for_each(|tie| self.present[tie.limit as usize].add(*tie, count as i32));
+        count < available
+    }
+
+    /// Takes a node's contents out of what is left.
+    pub fn consume(&mut self, contents: &[(u32, u32)]) {
+        for &(item, count) in contents {
+            self.left[item as usize] -= count;
+            if self.left[item as usize] == 0 {
+                let place = self.place_of[item as usize];
+                self.shelves[place / LANES].appeal[place % LANES] = 0.0;
+                self.used_up += 1;
+            }
+        }
+        if self.used_up * 4 > self.shelved + LANES {
+            self.shelve();
+        }
+    }
+}
+
+/// The item whose taking most shortens the weighted vector of free room. Drops shelves on which nothing fits.
+#[multiversion(targets("x86_64+avx2"))]
+fn best_fit(live: &mut Vec<Live>, sizes: &[Block], free: &[i32], weights: &[f32]) -> Option<(usize, usize)> {
+    let (mut best, mut best_at) = ([0.0f32; LANES], [0u32; LANES]);
+    let mut at = 0;
+    while at < live.len() {
+        let (mut gain, mut too_large) = ([1e-12f32; LANES], [0i32; LANES]);
+        for ((block, &free), &weight) in sizes[live[at].shelf * free.len()..].iter().zip(free).zip(weights) {
+            for lane in 0..LANES {
+                let size = block[lane] as f32;
+                gain[lane] += weight * size * (2.0 * free as f32 - size);
+                too_large[lane] |= free - block[lane];
+            }
+        }
+        let mut any = 0;
+        for lane in 0..LANES {
+            let score = if too_large[lane] < 0 { 0.0 } else { gain[lane] * live[at].appeal[lane] };
+            any |= score.to_bits();
+            best_at[lane] = if score > best[lane] { at as u32 } else { best_at[lane] };
+            best[lane] = if score > best[lane] { score } else { best[lane] };
+        }
+        if any == 0 {
+            live.swap_remove(at);
+        } else {
+            at += 1;
+        }
+    }
+    let lane = (0..LANES).fold(0, |lead, lane| if best[lane] > best[lead] { lane } else { lead });
+    (best[lane] > 0.0).then_some((best_at[lane] as usize, lane))
+}

@@ -1,0 +1,97 @@
+//! A first estimate of what each item costs to run, from a price for each resource.
+//!
+//! The prices are the dual of buying the total demand as if pods could be cut: under them no node holds more than its
+//! price, and the nodes worth buying hold exactly that.
+
+use ahash::AHashMap;
+
+use super::{Kind, MOST_AXES, Packing};
+
+type Prices = [f64; MOST_AXES];
+
+pub(crate) struct Values {
+    /// In dollars an hour.
+    pub of_item: Vec<f64>,
+    /// For each kind, the highest price of each resource among the items that it accepts.
+    pub of_resource: Vec<Prices>,
+    /// For each item, how much dearer its nodes are than the cheapest that any item like it may use; 1 or more.
+    pub markup: Vec<f64>,
+}
+
+impl Values {
+    pub fn estimate(packing: &Packing, kinds: &[usize]) -> Self {
+        let (market, axes) = (packing.market, packing.market.axes);
+        // A free or nearly free node is in short supply, so it sets no price.
+        let dearest = kinds.iter().map(|&kind| market.kinds[kind].price).fold(0.0, f64::max);
+        let priced: Vec<&Kind> =
+            kinds.iter().map(|&kind| &market.kinds[kind]).filter(|kind| kind.price > dearest * 1e-6).collect();
+        let support =
+            |load: &super::Load| (0..axes).fold(0u32, |bits, axis| bits | u32::from(load.0[axis] > 0) << axis);
+        let rare = priced.iter().fold(0, |rare, kind| rare | !support(&kind.room));
+        let mut demands = AHashMap::<u32, Prices>::new();
+        for item in &packing.items {
+            let demand = demands.entry(support(&item.load) & rare).or_default();
+            (0..axes).for_each(|axis| demand[axis] += f64::from(item.load.0[axis]) * f64::from(item.count));
+        }
+        let mut groups = AHashMap::<(u32, u32), (Prices, f64)>::new();
+        let mut cheapest = AHashMap::<u32, f64>::new();
+        let mut of_resource = vec![Prices::default(); market.offered];
+        for item in &packing.items {
+            let needs = support(&item.load) & rare;
+            groups.entry((item.mask, needs)).or_insert_with(|| {
+                let serves = |kind: &Kind| kind.accepts.has(item.mask as usize) && support(&kind.room) & needs == needs;
+                let demand = &demands[&needs][..axes];
+                let prices = resource_prices(priced.iter().copied().filter(|kind| serves(kind)), demand);
+                for &kind in kinds.iter().filter(|&&kind| serves(&market.kinds[kind])) {
+                    (0..axes).for_each(|axis| of_resource[kind][axis] = of_resource[kind][axis].max(prices[axis]));
+                }
+                let level: f64 = demand.iter().zip(&prices).map(|(amount, price)| amount * price).sum();
+                cheapest.entry(needs).and_modify(|least| *least = least.min(level)).or_insert(level);
+                (prices, level)
+            });
+        }
+        let value = |item: &super::Item| {
+            let needs = support(&item.load) & rare;
+            let (prices, level) = &groups[&(item.mask, needs)];
+            (item.load.dot(&prices[..axes]).max(1e-9), (level / cheapest[&needs]).max(1.0))
+        };
+        let (of_item, markup) = packing.items.iter().map(value).unzip();
+        Self { of_item, of_resource, markup }
+    }
+}
+
+/// Multiplicative weights: a resource grows dearer while the best buy under the present prices is short of it.
+fn resource_prices<'a>(kinds: impl DoubleEndedIterator<Item = &'a Kind>, demand: &[f64]) -> Prices {
+    const ROUNDS: usize = 120;
+    let axes = demand.len();
+    // The share of the demand that a dollar of each kind covers. Large kinds come first, as they beat most others.
+    let mut frontier: Vec<Prices> = Vec::new();
+    for kind in kinds.rev() {
+        let mut yields = Prices::default();
+        for axis in (0..axes).filter(|&axis| demand[axis] > 0.0) {
+            yields[axis] = f64::from(kind.room.0[axis]) / (demand[axis] * kind.price);
+        }
+        let covers = |a: &Prices, b: &Prices| (0..axes).all(|axis| a[axis] >= b[axis]);
+        if !frontier.iter().any(|other| covers(other, &yields)) {
+            frontier.retain(|other| !covers(&yields, other));
+            frontier.push(yields);
+        }
+    }
+    let worth = |shares: &Prices, yields: &Prices| (0..axes).map(|axis| shares[axis] * yields[axis]).sum::<f64>();
+    let mut shares: Prices =
+        std::array::from_fn(|axis| f64::from(demand.get(axis).is_some_and(|amount| *amount > 0.0)));
+    let mut best = (0.0, shares.map(|share| share / axes as f64));
+    for round in 0..ROUNDS {
+        let buys = frontier.iter().map(|yields| (worth(&shares, yields), yields));
+        let Some((most, yields)) = buys.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|buy| buy.0 > 0.0) else { break };
+        let total: f64 = shares.iter().sum();
+        if total / most > best.0 {
+            best = (total / most, shares.map(|share| share / most));
+        }
+        let step = 0.9 / (1.0 + round as f64 / 8.0);
+        (0..axes).for_each(|axis| shares[axis] *= (1.0 + step * (1.0 - yields[axis] * total / most).max(-1.0)) / total);
+    }
+    std::array::from_fn(|axis| {
+        demand.get(axis).filter(|amount| **amount > 0.0).map_or(0.0, |amount| best.1[axis] / amount)
+    })
+}
