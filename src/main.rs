@@ -4,6 +4,8 @@ mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod output;
+#[cfg(feature = "server")]
+mod server;
 mod steer;
 
 // Reading and encoding allocate many small objects from every thread at once.

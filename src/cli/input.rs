@@ -1,31 +1,139 @@
 //! The flags that say what to plan for, and the snapshot that they give.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use podpack_model::Snapshot;
+use podpack::pipeline;
+use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use podpack_model::{Catalog, Price, ReadOptions, Reader, Snapshot, SoldOut, WhatIf};
+
+use crate::cli::units;
+use crate::output;
+
+/// What errors call the stream behind `-`.
+pub const STANDARD_INPUT: &str = "standard input";
+
+pub fn is_standard_input(path: &Path) -> bool {
+    path == Path::new("-")
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
     /// A file or folder of Kubernetes objects, or `-` for standard input; repeatable
-    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     pub files: Vec<PathBuf>,
-    /// An embedded catalog's name, or a file of InstanceCatalogs; repeatable
-    #[arg(long = "catalog", value_name = "NAME|FILE")]
-    pub catalogs: Vec<String>,
-    /// The clock for budgets, ages and durations [default: the present]
-    #[arg(long, value_name = "RFC3339")]
-    pub now: Option<Timestamp>,
+    #[command(flatten)]
+    catalogs: CatalogFlags,
     #[cfg(feature = "cluster")]
     #[command(flatten)]
-    pub cluster: crate::cluster::ClusterFlags,
+    cluster: crate::cluster::ClusterFlags,
+    #[command(flatten)]
+    what_if: WhatIfFlags,
 }
 
 impl InputFlags {
     /// Reads the input, and prints its warnings.
     pub fn load(&self) -> Result<Snapshot> {
-        bail!("reading input is not built yet")
+        let mut reader = Reader::new(self.what_if.read_options());
+        for catalog in self.catalogs.load()? {
+            reader.add_catalog(catalog);
+        }
+        for path in &self.files {
+            if is_standard_input(path) {
+                reader.add_stream(STANDARD_INPUT, io::stdin())?;
+            } else {
+                reader.add_path(path)?;
+            }
+        }
+        let read_cluster = self.add_cluster(&mut reader)?;
+        ensure!(read_cluster || !self.files.is_empty(), "no input: give -f PATH, or --kubeconfig or --context");
+        let snapshot = pipeline::finish_reading(reader)?;
+        snapshot.warnings.iter().for_each(output::warn);
+        Ok(snapshot)
+    }
+
+    /// Reads a live cluster if one was asked for, and says whether it did.
+    #[cfg(feature = "cluster")]
+    fn add_cluster(&self, reader: &mut Reader) -> Result<bool> {
+        let (kubeconfig, context) = (self.cluster.kubeconfig.as_deref(), self.cluster.context.as_deref());
+        let asked = kubeconfig.is_some() || context.is_some() || (self.files.is_empty() && super::is_kubectl_plugin());
+        if asked {
+            crate::cluster::read(&self.cluster, &mut |name, bytes| Ok(reader.add_bytes(name, bytes)?))?;
+        }
+        Ok(asked)
+    }
+
+    #[cfg(not(feature = "cluster"))]
+    fn add_cluster(&self, _: &mut Reader) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CatalogFlags {
+    /// An embedded catalog's name, or a file of InstanceCatalogs; repeatable
+    #[arg(long = "catalog", value_name = "NAME|FILE")]
+    catalogs: Vec<String>,
+}
+
+impl CatalogFlags {
+    pub fn load(&self) -> Result<Vec<Arc<Catalog>>> {
+        let mut catalogs = Vec::new();
+        for name in &self.catalogs {
+            if let Some(embedded) = embedded_catalog(name) {
+                catalogs.push(embedded);
+                continue;
+            }
+            let file = File::open(name).with_context(|| {
+                format!("--catalog {name} is neither the embedded catalog ({DEFAULT_CATALOG}) nor a readable file")
+            })?;
+            catalogs.extend(podpack_model::read_catalogs(name, file)?);
+        }
+        Ok(catalogs)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What if")]
+pub struct WhatIfFlags {
+    /// The clock for budgets, ages and durations [default: the present]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Timestamp>,
+    /// Multiply every workload's replicas, rounding up
+    #[arg(long, value_name = "FACTOR", value_parser = units::amount)]
+    scale: Option<f64>,
+    /// Keep this share of each new node's CPU and memory free
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = units::percent)]
+    headroom: f64,
+    /// The most pods on a new node, daemons included
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_pods_per_node: Option<u32>,
+    /// Take this share off every price
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = units::percent)]
+    discount: f64,
+    /// Add this to the hourly price of every node, after the discount
+    #[arg(long, value_name = "DOLLARS", default_value = "0", value_parser = units::amount)]
+    node_fee: f64,
+    /// Offerings that cannot be had, with `*` for any; repeatable
+    #[arg(long, value_name = "TYPE[:ZONE[:CAPACITY-TYPE]]", value_delimiter = ',')]
+    sold_out: Vec<SoldOut>,
+}
+
+impl WhatIfFlags {
+    pub fn read_options(&self) -> ReadOptions {
+        let what_if = WhatIf {
+            scale: self.scale,
+            headroom: self.headroom,
+            max_pods_per_node: self.max_pods_per_node,
+            discount: self.discount,
+            node_fee: Price::from_dollars(self.node_fee),
+            sold_out: self.sold_out.clone(),
+        };
+        ReadOptions { now: self.now, what_if, ..ReadOptions::default() }
     }
 }

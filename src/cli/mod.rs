@@ -1,5 +1,7 @@
 //! The command line: one module for each command, and one for each group of flags that commands share.
 
+mod attended;
+mod batch;
 mod catalog;
 mod diff;
 mod drift;
@@ -8,11 +10,12 @@ pub mod input;
 mod solve;
 pub mod solver_flags;
 pub mod units;
+mod validate;
 
-use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::output;
 
@@ -22,7 +25,13 @@ use crate::output;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How many threads to work on [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
 }
+
+/// A worker thread gets the stack that the main thread has, so that input which one can read cannot overflow the other.
+pub const STACK_BYTES: usize = 8 << 20;
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 done; 1 the plan is invalid; 2 bad usage or input; 3 some pods have no place.";
@@ -33,6 +42,8 @@ enum Command {
     Solve(solve::SolveArgs),
     /// Plan a cheaper cluster, moving running pods too
     Repack(solve::RepackArgs),
+    /// Replay anyone's plan, and name each rule that it breaks
+    Validate(validate::Args),
     /// Say why a pod or a node is where it is, or why nothing takes a pod
     Explain(explain::Args),
     /// Compare two plans
@@ -44,6 +55,11 @@ enum Command {
     /// Save what a plan needs from a live cluster
     #[cfg(feature = "cluster")]
     Snapshot(crate::cluster::SnapshotArgs),
+    /// Plan a folder of clusters
+    Batch(batch::Args),
+    /// Serve solve, repack and validate over HTTP
+    #[cfg(feature = "server")]
+    Serve(crate::server::Args),
     /// Run a scheduler extender that holds pods to their planned nodes
     #[cfg(all(feature = "server", feature = "cluster"))]
     Steer(crate::steer::Args),
@@ -59,34 +75,40 @@ pub enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let exit = run(Cli::parse().command).unwrap_or_else(|error| {
-        if is_closed_pipe(&error) {
-            return Exit::Done;
-        }
+    let name = if is_kubectl_plugin() { "kubectl podpack" } else { "podpack" };
+    let cli = Cli::from_arg_matches(&Cli::command().bin_name(name).get_matches()).unwrap_or_else(|error| error.exit());
+    let exit = run(cli).unwrap_or_else(|error| {
         output::error(format_args!("{error:#}"));
-        Exit::BadInput
+        match error.downcast_ref() {
+            Some(podpack::Error::NoValidPlan(_)) => Exit::InvalidPlan,
+            _ => Exit::BadInput,
+        }
     });
     ExitCode::from(exit as u8)
 }
 
-fn run(command: Command) -> anyhow::Result<Exit> {
-    match command {
+/// kubectl runs any program on the PATH that is named `kubectl-podpack`, such as a link to this one.
+fn is_kubectl_plugin() -> bool {
+    std::env::args_os().next().is_some_and(|path| Path::new(&path).file_stem().is_some_and(|n| n == "kubectl-podpack"))
+}
+
+fn run(cli: Cli) -> anyhow::Result<Exit> {
+    let threads = cli.threads.map_or(0, usize::from);
+    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
+    match cli.command {
         Command::Solve(args) => solve::solve(args),
         Command::Repack(args) => solve::repack(args),
+        Command::Validate(args) => validate::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Drift(args) => drift::run(args),
         Command::Catalog(args) => catalog::run(args),
         #[cfg(feature = "cluster")]
         Command::Snapshot(args) => crate::cluster::snapshot(args),
+        Command::Batch(args) => batch::run(args),
+        #[cfg(feature = "server")]
+        Command::Serve(args) => crate::server::run(args),
         #[cfg(all(feature = "server", feature = "cluster"))]
         Command::Steer(args) => crate::steer::run(args),
     }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
-        kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind()) == Some(io::ErrorKind::BrokenPipe)
-    })
 }

@@ -1,10 +1,12 @@
 //! `podpack solve` and `podpack repack`.
 
 use anyhow::Result;
+use podpack_model::{Plan, RepackSettings, Snapshot};
+use podpack_solver::{Options, Strategy};
 
-use crate::cli::Exit;
 use crate::cli::input::InputFlags;
-use crate::cli::solver_flags::SolverFlags;
+use crate::cli::solver_flags::{RepackFlags, SolverFlags};
+use crate::cli::{Exit, attended};
 use crate::output::{self, Format, Report};
 
 #[derive(clap::Args)]
@@ -22,16 +24,49 @@ pub struct SolveArgs {
 pub struct RepackArgs {
     #[command(flatten)]
     solve: SolveArgs,
+    #[command(flatten)]
+    repack: RepackFlags,
 }
 
 pub fn solve(args: SolveArgs) -> Result<Exit> {
-    let snapshot = args.input.load()?;
-    let outcome = args.solver.solve(&snapshot)?;
-    let report = Report { snapshot: &snapshot, plan: &outcome.plan, warnings: &outcome.warnings };
-    output::to_stdout(|out| output::write_report(out, args.output, &report))?;
-    Ok(if outcome.plan.unschedulable.is_empty() { Exit::Done } else { Exit::PodsUnplaced })
+    run(&args, None)
 }
 
 pub fn repack(args: RepackArgs) -> Result<Exit> {
-    solve(args.solve)
+    run(&args.solve, Some(&args.repack.settings()))
+}
+
+fn run(args: &SolveArgs, repack: Option<&RepackSettings>) -> Result<Exit> {
+    let snapshot = args.input.load()?;
+    let options = args.solver.options();
+    let outcome = attended::plan(&snapshot, options.clone(), repack)?;
+    outcome.warnings.iter().for_each(output::warn);
+
+    let free_choice = match args.output {
+        Format::Table if !attended::was_interrupted() => plan_with_free_choice(&snapshot, options, repack)?,
+        _ => None,
+    };
+    let warnings = [&snapshot.warnings[..], &outcome.warnings].concat();
+    let report =
+        Report { snapshot: &snapshot, plan: &outcome.plan, warnings: &warnings, free_choice: free_choice.as_ref() };
+    output::to_stdout(|out| output::write_report(out, args.output, &report))?;
+
+    let exit = if outcome.plan.unschedulable.is_empty() { Exit::Done } else { Exit::PodsUnplaced };
+    // The process is about to end, and freeing a million pods one by one takes as long as writing them.
+    std::mem::forget((snapshot, outcome));
+    Ok(exit)
+}
+
+/// The plan that node groups would allow if they could launch any type; `None` without groups.
+fn plan_with_free_choice(
+    snapshot: &Snapshot,
+    mut options: Options,
+    repack: Option<&RepackSettings>,
+) -> Result<Option<Plan>> {
+    let Some(freed) = podpack_model::with_free_choice(snapshot) else { return Ok(None) };
+    // A time limit was spent on the real plan, and the greedy would understate what choice is worth.
+    if options.time_limit.take().is_some() || options.strategy == Strategy::Reference {
+        options.strategy = Strategy::Fast;
+    }
+    Ok(Some(attended::plan(&freed, options, repack)?.plan))
 }

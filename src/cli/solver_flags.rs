@@ -1,36 +1,128 @@
 //! The flags that say how to plan.
 
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use podpack_model::Snapshot;
-use podpack_solver::{Options, Outcome};
+use anyhow::Result;
+use clap::ValueEnum;
+use podpack_model::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings, Snapshot};
+use podpack_solver::{Options, Outcome, Strategy};
 
-use crate::cli::units;
+use crate::cli::{attended, units};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Solver")]
 pub struct SolverFlags {
-    #[arg(long, default_value = "optimize", value_parser = ["optimize", "fast", "reference"])]
-    strategy: String,
-    #[arg(long, value_parser = units::duration)]
+    /// The algorithm
+    #[arg(long, value_enum, default_value = "optimize")]
+    strategy: StrategyName,
+    /// Keep improving for this long, such as 10s [default: a fixed amount of work, which is repeatable]
+    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     time_limit: Option<Duration>,
-    #[arg(long)]
-    threads: Option<NonZeroUsize>,
-    #[arg(long, default_value_t = 0)]
+    /// Seeds the search
+    #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    #[arg(long)]
-    rounds: Option<NonZeroU32>,
+    /// The most passes of Karpenter's greedy [default: until a pass places nothing]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    #[command(flatten)]
+    rules: RuleFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum StrategyName {
+    /// Column generation and local search, with a proven lower bound
+    Optimize,
+    /// A price-aware heuristic
+    Fast,
+    /// Karpenter's greedy, quirks included
+    Reference,
 }
 
 impl SolverFlags {
     pub fn options(&self) -> Options {
-        Options::default()
+        Options {
+            strategy: match self.strategy {
+                StrategyName::Optimize => Strategy::Optimize,
+                StrategyName::Fast => Strategy::Fast,
+                StrategyName::Reference => Strategy::Reference,
+            },
+            settings: self.rules.settings(),
+            time_limit: self.time_limit,
+            seed: self.seed,
+            rounds: self.rounds,
+            ..Options::default()
+        }
     }
 
     /// Solves and validates, with a progress bar and Ctrl-C, and prints the solve's warnings.
-    pub fn solve(&self, _snapshot: &Snapshot) -> Result<Outcome> {
-        bail!("solving is not built yet")
+    pub fn solve(&self, snapshot: &Snapshot) -> Result<Outcome> {
+        let outcome = attended::plan(snapshot, self.options(), None)?;
+        outcome.warnings.iter().for_each(output::warn);
+        Ok(outcome)
+    }
+}
+
+/// The flags that change which plans are valid.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleFlags {
+    /// Whether preferred terms and ScheduleAnyway spreads count
+    #[arg(long, value_enum, default_value = "respect")]
+    preferences: PreferencesName,
+    /// Whether a pool may launch a node that too few types fit to meet its minValues
+    #[arg(long, value_enum, default_value = "strict")]
+    min_values: MinValuesName,
+    /// The most of the new spot CPU that one type in one zone may hold
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    max_spot_share: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PreferencesName {
+    Respect,
+    Ignore,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MinValuesName {
+    Strict,
+    BestEffort,
+}
+
+impl RuleFlags {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            preferences: match self.preferences {
+                PreferencesName::Respect => PreferencePolicy::Respect,
+                PreferencesName::Ignore => PreferencePolicy::Ignore,
+            },
+            min_values: match self.min_values {
+                MinValuesName::Strict => MinValuesPolicy::Strict,
+                MinValuesName::BestEffort => MinValuesPolicy::BestEffort,
+            },
+            max_spot_share: self.max_spot_share,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Repack")]
+pub struct RepackFlags {
+    /// The most running pods to move
+    #[arg(long, value_name = "N")]
+    max_moves: Option<usize>,
+    /// Move only what must move, unless this share of the cluster's cost is saved
+    #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = units::percent)]
+    min_saving: f64,
+    /// Say why each node that is kept stays
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(action = clap::ArgAction::Set, default_value = "false", default_missing_value = "true")]
+    stays: bool,
+}
+
+impl RepackFlags {
+    pub fn settings(&self) -> RepackSettings {
+        RepackSettings { max_moves: self.max_moves, min_saving: self.min_saving }
     }
 }

@@ -12,11 +12,11 @@ pub fn percent(text: &str) -> Result<f64, String> {
     }
 }
 
-/// A finite number that is not negative.
+/// A number from 0 to a million, which keeps sums of prices and replicas far from overflow.
 pub fn amount(text: &str) -> Result<f64, String> {
     match text.parse::<f64>() {
-        Ok(amount) if amount.is_finite() && amount >= 0.0 => Ok(amount),
-        _ => Err("expected a number that is not negative, such as 1.5".into()),
+        Ok(amount) if (0.0..=1e6).contains(&amount) => Ok(amount),
+        _ => Err("expected a number from 0 to 1000000, such as 1.5".into()),
     }
 }
 
@@ -28,4 +28,12 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Err(_) => text.parse::<SignedDuration>().ok().and_then(|signed| signed.try_into().ok()),
     };
     parsed.filter(|time| *time <= LONGEST).ok_or_else(|| "expected a duration of up to 720h, such as 10s".into())
+}
+
+/// `64Mi` or `1G`, as Kubernetes writes sizes.
+#[cfg(feature = "server")]
+pub fn bytes(text: &str) -> Result<usize, String> {
+    let amount = podpack_model::parse_quantity(podpack_model::keys::MEMORY, text).ok();
+    let bytes = amount.and_then(|amount| usize::try_from(amount).ok()).filter(|&bytes| bytes > 0);
+    bytes.ok_or_else(|| "expected a size, such as 64Mi".into())
 }

@@ -38,6 +38,20 @@ pub fn dollars(amount: f64, decimals: usize) -> String {
     format!("{sign}${}{fraction}", whole.parse().map_or_else(|_| whole.into(), count))
 }
 
+/// Writes a [`printable`] paragraph, each line indented and, unless one word is longer, within 80 columns.
+pub fn write_wrapped(out: &mut dyn Write, indent: &str, paragraph: &str) -> io::Result<()> {
+    let width = 80 - indent.len();
+    let mut line = String::new();
+    for word in printable(paragraph).split(' ') {
+        if !line.is_empty() && line.chars().count() + word.chars().count() > width {
+            writeln!(out, "{indent}{}", line.trim_end())?;
+            line.clear();
+        }
+        line.extend([word, " "]);
+    }
+    writeln!(out, "{indent}{}", line.trim_end())
+}
+
 /// Rows under a heading, in aligned columns. Cells are made [`printable`].
 pub struct Columns {
     right_aligned: Vec<bool>,

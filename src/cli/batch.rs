@@ -1,0 +1,172 @@
+//! `podpack batch`: plans a folder of clusters, or one shard of it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use podpack::pipeline;
+use podpack_model::{Catalog, Plan, Reader, Summary};
+use podpack_solver::CatalogCache;
+use serde::Deserialize;
+
+use crate::cli::Exit;
+use crate::cli::input::{CatalogFlags, WhatIfFlags};
+use crate::cli::solver_flags::{RepackFlags, SolverFlags};
+use crate::output::batch::{BatchReport, ClusterResult};
+use crate::output::{self, PlainFormat};
+
+#[derive(clap::Args)]
+#[command(mut_group("RepackFlags", |group| group.requires("repack")))]
+pub struct Args {
+    /// A folder in which each file or subfolder is one cluster
+    #[arg(short = 'f', long = "filename", value_name = "FOLDER")]
+    clusters: PathBuf,
+    /// The folder that gets NAME.json for each cluster; a cluster whose plan is there is skipped
+    #[arg(long, value_name = "FOLDER")]
+    out: PathBuf,
+    /// How many workers share the folder
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    shards: u32,
+    /// Which of those workers this is, from 0
+    #[arg(long, value_name = "INDEX", env = "JOB_COMPLETION_INDEX")]
+    shard: Option<u32>,
+    /// Repack each cluster, instead of only placing its pending pods
+    #[arg(long)]
+    repack: bool,
+    /// How to print the sum
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: PlainFormat,
+    #[command(flatten)]
+    catalogs: CatalogFlags,
+    #[command(flatten)]
+    what_if: WhatIfFlags,
+    #[command(flatten)]
+    solver: SolverFlags,
+    #[command(flatten)]
+    repack_flags: RepackFlags,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let shard = match args.shard {
+        Some(shard) if shard >= args.shards => bail!("shard {shard} is not among the {} of --shards", args.shards),
+        None if args.shards > 1 => bail!("--shards needs --shard, or JOB_COMPLETION_INDEX in the environment"),
+        shard => shard.unwrap_or(0),
+    };
+    let batch = Batch::start(&args)?;
+    let clusters = list_clusters(&args.clusters, &args.out)?;
+    let share = clusters.into_iter().skip(shard as usize).step_by(args.shards as usize);
+    let report = BatchReport::new(share.map(|(name, path)| batch.result_of(name, &path)).collect());
+    output::to_stdout(|out| report.write(out, args.output))?;
+    Ok(if report.total.failed > 0 {
+        Exit::BadInput
+    } else if report.total.placed < report.total.pods {
+        Exit::PodsUnplaced
+    } else {
+        Exit::Done
+    })
+}
+
+/// The clusters by name. Every worker sees the same order, so that positions can be dealt out.
+fn list_clusters(folder: &Path, out: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let in_folder = || folder.display().to_string();
+    let out = out.canonicalize()?;
+    ensure!(folder.canonicalize().with_context(in_folder)? != out, "--out must differ from the folder of clusters");
+    let mut clusters = BTreeMap::new();
+    for entry in fs::read_dir(folder).with_context(in_folder)? {
+        let path = entry?.path();
+        let Some(name) = cluster_name(&path).filter(|_| path.canonicalize().ok().as_ref() != Some(&out)) else {
+            continue;
+        };
+        if let Some(other) = clusters.insert(name.clone(), path.clone()) {
+            bail!("{} and {} would both be written to {name}.json", other.display(), path.display());
+        }
+    }
+    ensure!(!clusters.is_empty(), "{} holds no subfolder and no .json or .yaml file", folder.display());
+    Ok(clusters)
+}
+
+/// `None` for what is no cluster: a hidden entry, or a file that is not a manifest.
+fn cluster_name(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy();
+    if name.starts_with('.') {
+        return None;
+    }
+    if path.is_dir() {
+        return Some(name.into());
+    }
+    let (stem, extension) = name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?;
+    ["json", "yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known)).then(|| stem.into())
+}
+
+struct Batch<'a> {
+    args: &'a Args,
+    catalogs: Vec<Arc<Catalog>>,
+    cache: CatalogCache,
+}
+
+impl<'a> Batch<'a> {
+    fn start(args: &'a Args) -> Result<Self> {
+        let (catalogs, cache) = (args.catalogs.load()?, CatalogCache::default());
+        for catalog in &catalogs {
+            cache.prepare(catalog);
+        }
+        fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
+        Ok(Self { args, catalogs, cache })
+    }
+
+    fn result_of(&self, name: String, input: &Path) -> ClusterResult {
+        let target = self.args.out.join(format!("{name}.json"));
+        if let Some(summary) = earlier_summary(&target, self.args.repack) {
+            return ClusterResult::skipped(name, summary);
+        }
+        let planned = self.plan(&name, input).and_then(|plan| {
+            write_atomically(&self.args.out, &target, &plan).with_context(|| target.display().to_string())?;
+            Ok(plan.summary)
+        });
+        match planned {
+            Ok(summary) => ClusterResult::planned(name, summary),
+            Err(error) => {
+                output::error(format_args!("{name}: {error:#}"));
+                ClusterResult::failed(name, format!("{error:#}"))
+            }
+        }
+    }
+
+    fn plan(&self, name: &str, input: &Path) -> Result<Plan> {
+        let mut reader = Reader::new(self.args.what_if.read_options());
+        for catalog in &self.catalogs {
+            reader.add_catalog(Arc::clone(catalog));
+        }
+        reader.add_path(input)?;
+        let snapshot = pipeline::finish_reading(reader)?;
+        let repack = self.args.repack.then(|| self.args.repack_flags.settings());
+        let outcome = pipeline::plan(&snapshot, &self.args.solver.options(), repack.as_ref(), &self.cache)?;
+        for warning in snapshot.warnings.iter().chain(&outcome.warnings) {
+            output::warn(format_args!("{name}: {warning}"));
+        }
+        Ok(outcome.plan)
+    }
+}
+
+/// The summary of a whole plan of the same kind, solve or repack, that an earlier run left.
+fn earlier_summary(target: &Path, repack: bool) -> Option<Summary> {
+    #[derive(Deserialize)]
+    struct Earlier {
+        summary: Summary,
+    }
+    let Earlier { summary } = serde_json::from_reader(BufReader::new(File::open(target).ok()?)).ok()?;
+    (summary.current_hourly_cost.is_some() == repack).then_some(summary)
+}
+
+fn write_atomically(folder: &Path, target: &Path, plan: &Plan) -> Result<()> {
+    // Opened as an ordinary file, since a temporary one is private to its owner whatever the umask.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    output::write_json(&mut file, plan)?;
+    file.flush()?;
+    file.as_file().sync_all()?;
+    file.persist(target)?;
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! What the plan costs, beside the figures that put it in proportion.
+
+use std::io::{self, Write};
+
+use podpack_model::{Plan, PlannedNode, PoolOrigin};
+
+use super::percent;
+use crate::output::Report;
+use crate::output::launch::Launches;
+use crate::output::text::{Columns, HOURS_A_MONTH, counted, dollars, write_wrapped};
+
+const STEERING: &str = "These costs assume that pods go where the plan puts them, as they do under `podpack steer`. \
+                        Left alone, kube-scheduler strands some pods of a tight plan.";
+
+struct Costs(Columns);
+
+impl Costs {
+    fn row(&mut self, name: &str, hourly: f64, remark: impl AsRef<str>) {
+        self.0.row([name, &dollars(hourly, 3), &dollars(hourly * HOURS_A_MONTH, 0), remark.as_ref()]);
+    }
+}
+
+pub fn write(out: &mut dyn Write, report: &Report, launches: &Launches) -> io::Result<()> {
+    let (plan, summary) = (report.plan, &report.plan.summary);
+    let mut costs = Costs(Columns::new(&["COST", ">HOURLY", ">MONTHLY", ""]));
+    let cost = cost_of(plan);
+    match summary.current_hourly_cost {
+        Some(current) => {
+            costs.row("The cluster now", current, "");
+            costs.row("After this plan", cost, saving(current, cost));
+        }
+        None if plan.nodes.is_empty() => return Ok(()),
+        None => {
+            costs.row("This plan", cost, "");
+            if let Some(reference) = summary.reference_hourly_cost {
+                costs.row("Karpenter's greedy", reference, saving(reference, cost));
+            }
+            if let Some(bound) = summary.lower_bound {
+                costs.row("Lower bound", bound, gap(bound, cost));
+            }
+        }
+    }
+    let extra: f64 = plan.nodes.iter().map(|node| dearest_price(node, launches) - node.price).sum();
+    if extra > 0.0 {
+        costs.row("Dearest alternatives", cost + extra, "if each NodeClaim got its dearest type");
+    }
+    if let Some(free) = report.free_choice {
+        costs.row("Free choice of types", cost_of(free), worth_of_choice(plan, free));
+    }
+    writeln!(out)?;
+    costs.0.write(out)?;
+    super::repack::write_trade_offs(out, plan)?;
+    if plan.placements.len() > 1 {
+        writeln!(out)?;
+        write_wrapped(out, "", STEERING)?;
+    }
+    Ok(())
+}
+
+/// The whole cluster's cost after a repack; otherwise that of the new nodes.
+fn cost_of(plan: &Plan) -> f64 {
+    plan.summary.resulting_hourly_cost.unwrap_or(plan.summary.hourly_cost)
+}
+
+/// Sums of the same prices in another order differ by less than this.
+const ROUNDING: f64 = 1e-7;
+
+fn saving(before: f64, after: f64) -> String {
+    let monthly = dollars((before - after).abs() * HOURS_A_MONTH, 0);
+    if after < before - ROUNDING {
+        format!("the plan saves {}, {monthly} a month", percent(before - after, before, 1))
+    } else if after > before + ROUNDING {
+        format!("the plan costs {monthly} a month more")
+    } else {
+        "the plan costs the same".into()
+    }
+}
+
+fn gap(bound: f64, cost: f64) -> String {
+    if cost <= bound + ROUNDING {
+        "the plan is optimal".into()
+    } else if bound > 0.0 {
+        format!("the plan is within {} of optimal", percent(cost - bound, bound, 2))
+    } else {
+        String::new()
+    }
+}
+
+/// A node group's node is priced as its dearest type already.
+fn dearest_price(node: &PlannedNode, launches: &Launches) -> f64 {
+    let launch = launches.of(node).filter(|launch| !matches!(launch.pool.origin, PoolOrigin::Group(_)));
+    let alternatives = launch.iter().flat_map(|launch| &launch.choices[1..]);
+    alternatives.map(|(_, offering)| offering.price.dollars()).fold(node.price, f64::max)
+}
+
+fn worth_of_choice(plan: &Plan, free: &Plan) -> String {
+    let (cost, free_cost) = (cost_of(plan), cost_of(free));
+    let more_placed = plan.unschedulable.len().saturating_sub(free.unschedulable.len());
+    if more_placed > 0 {
+        format!("would place {}", counted(more_placed, "more pod"))
+    } else if free_cost < cost - ROUNDING {
+        format!("{} less than the node groups allow", percent(cost - free_cost, cost, 1))
+    } else {
+        "the node groups cost nothing extra".into()
+    }
+}

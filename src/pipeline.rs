@@ -1,0 +1,113 @@
+//! The steps that the library and the program share, on the internal crates' types. Not public API.
+
+use std::time::Instant;
+
+use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use podpack_model::{InputError, Reader, RepackSettings, Snapshot};
+use podpack_solver::{CatalogCache, Options, Outcome, Strategy};
+
+use crate::{Error, Violation};
+
+/// Makes the snapshot, on the embedded catalog if the reader was given none.
+pub fn finish_reading(reader: Reader) -> Result<Snapshot, InputError> {
+    let snapshot = reader.finish(|| embedded_catalog(DEFAULT_CATALOG))?;
+    Ok(snapshot)
+}
+
+/// Solves, or with `repack` repacks; validates; and puts the plan into its provider's terms.
+pub fn plan(
+    snapshot: &Snapshot,
+    options: &Options,
+    repack: Option<&RepackSettings>,
+    cache: &CatalogCache,
+) -> Result<Outcome, Error> {
+    let started = Instant::now();
+    let mut outcome = first_valid(options.strategy, |strategy| {
+        let time_limit = options.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
+        let options = Options { strategy, time_limit, ..options.clone() };
+        let solved: Result<Outcome, podpack_solver::TooLarge> = match repack {
+            Some(repack) => todo!("podpack_solver::repack(snapshot, &options, repack, cache)"),
+            None => todo!("podpack_solver::solve(snapshot, &options, cache)"),
+        };
+        let outcome = solved.map_err(|too_large| {
+            let mut error = InputError::new(too_large.to_string());
+            error.too_large = true;
+            error
+        })?;
+        let verdict = podpack_validators::validate(snapshot, &outcome.plan, &options.settings);
+        Ok((outcome, verdict.violations))
+    })?;
+    outcome.warnings.extend(podpack_model::finish_plan(snapshot, &mut outcome.plan));
+    Ok(outcome)
+}
+
+/// Tries `asked`, then each simpler strategy, until one breaks no rule.
+fn first_valid(
+    asked: Strategy,
+    mut attempt: impl FnMut(Strategy) -> Result<(Outcome, Vec<Violation>), Error>,
+) -> Result<Outcome, Error> {
+    let mut bugs = Vec::new();
+    let mut strategy = asked;
+    loop {
+        let (mut outcome, mut violations) = attempt(strategy)?;
+        if violations.is_empty() {
+            outcome.warnings.splice(0..0, bugs);
+            return Ok(outcome);
+        }
+        let more = violations.len() - 1;
+        let first = violations.swap_remove(0);
+        let broken = if more == 0 { first.to_string() } else { format!("{first}; and {more} more") };
+        if asked == Strategy::Reference {
+            outcome.warnings.push(format!("the reference plan is invalid, as Karpenter's can be ({broken})"));
+            return Ok(outcome);
+        }
+        let (name, simpler) = match strategy {
+            Strategy::Optimize => ("optimize", Strategy::Fast),
+            Strategy::Fast => ("fast", Strategy::Reference),
+            Strategy::Reference => return Err(Error::NoValidPlan(first)),
+        };
+        bugs.push(format!(
+            "this is a bug in podpack: the {name} plan failed validation ({broken}), so a simpler strategy's is used"
+        ));
+        strategy = simpler;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use podpack_model::{Placement, Plan, Settings};
+
+    use super::*;
+
+    /// Runs strategies of which `broken` give an invalid plan. Each outcome names its strategy in a warning.
+    fn run(asked: Strategy, broken: &[Strategy]) -> Result<Vec<String>, Error> {
+        let outcome = first_valid(asked, |strategy| {
+            let mut plan = Plan::default();
+            if broken.contains(&strategy) {
+                plan.placements.push(Placement::default());
+            }
+            let verdict = podpack_validators::validate(&Snapshot::default(), &plan, &Settings::default());
+            Ok((Outcome { plan, warnings: vec![format!("{strategy:?}")] }, verdict.violations))
+        });
+        Ok(outcome?.warnings)
+    }
+
+    #[test]
+    fn an_invalid_plan_gives_way_to_the_next_strategys_and_is_reported() {
+        let warnings = run(Strategy::Optimize, &[Strategy::Optimize]).unwrap();
+        assert!(warnings[0].starts_with("this is a bug in podpack: the optimize plan failed validation"));
+        assert_eq!(warnings[1..], ["Fast"]);
+    }
+
+    #[test]
+    fn the_reference_only_warns_when_it_was_asked_for() {
+        let warnings = run(Strategy::Reference, &[Strategy::Reference]).unwrap();
+        assert!(warnings[1].starts_with("the reference plan is invalid"), "{warnings:?}");
+    }
+
+    #[test]
+    fn an_invalid_reference_is_no_fall_back() {
+        let result = run(Strategy::Fast, &[Strategy::Fast, Strategy::Reference]);
+        assert!(matches!(result, Err(Error::NoValidPlan(_))), "{result:?}");
+    }
+}

@@ -1,0 +1,163 @@
+//! The work behind each POST route, which runs on a worker's threads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::{Args, FromArgMatches};
+use podpack::pipeline;
+use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use podpack_model::{Catalog, Plan, ReadOptions, Reader, RepackSettings, Text};
+use podpack_solver::{CatalogCache, Options};
+use serde::Serialize;
+
+use super::Limits;
+use super::query::{InputQuery, Output, RepackQuery, SolveQuery, ValidateQuery};
+use super::refusal::Refusal;
+use crate::output::nodeclaims::Claims;
+use crate::output::{PlainFormat, verdict, write_json};
+
+/// How far a compressed body may expand, as a multiple of the largest body.
+const EXPANSION: u64 = 8;
+
+pub struct Answer {
+    pub json: Vec<u8>,
+    pub warnings: Vec<String>,
+}
+
+pub trait Job: Args + FromArgMatches + Send + 'static {
+    const PATH: &'static str;
+
+    fn input(&self) -> &InputQuery;
+
+    fn run(&self, planner: &Planner, body: Vec<u8>, cancel: Arc<AtomicBool>) -> Result<Answer, Refusal>;
+}
+
+impl Job for SolveQuery {
+    const PATH: &'static str = "/v1/solve";
+
+    fn input(&self) -> &InputQuery {
+        &self.input
+    }
+
+    fn run(&self, planner: &Planner, body: Vec<u8>, cancel: Arc<AtomicBool>) -> Result<Answer, Refusal> {
+        planner.plan(self, None, body, cancel)
+    }
+}
+
+impl Job for RepackQuery {
+    const PATH: &'static str = "/v1/repack";
+
+    fn input(&self) -> &InputQuery {
+        &self.solve.input
+    }
+
+    fn run(&self, planner: &Planner, body: Vec<u8>, cancel: Arc<AtomicBool>) -> Result<Answer, Refusal> {
+        planner.plan(&self.solve, Some(&self.repack.settings()), body, cancel)
+    }
+}
+
+impl Job for ValidateQuery {
+    const PATH: &'static str = "/v1/validate";
+
+    fn input(&self) -> &InputQuery {
+        &self.input
+    }
+
+    fn run(&self, planner: &Planner, body: Vec<u8>, _: Arc<AtomicBool>) -> Result<Answer, Refusal> {
+        let mut reader = planner.read(&self.input, body)?;
+        let plan = reader.take_plan().ok_or_else(|| Refusal::bad_request("the body holds no object of kind Plan"))?;
+        let snapshot = pipeline::finish_reading(reader)?;
+        let verdict = podpack_validators::validate(&snapshot, &plan, &self.rules.settings());
+        let mut json = Vec::new();
+        verdict::write(&mut json, PlainFormat::Json, &verdict).map_err(Refusal::internal)?;
+        Ok(Answer { json, warnings: snapshot.warnings })
+    }
+}
+
+/// Holds the catalogs given at start, encoded once.
+pub struct Planner {
+    catalogs: Vec<Arc<Catalog>>,
+    cache: CatalogCache,
+    limits: Limits,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClaimList<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Vec<serde_json::Value>,
+    plan: &'a Plan,
+    slots: BTreeMap<Text, String>,
+}
+
+impl Planner {
+    pub(super) fn new(catalogs: Vec<Arc<Catalog>>, limits: Limits) -> Self {
+        let cache = CatalogCache::default();
+        let default = catalogs.is_empty().then(|| embedded_catalog(DEFAULT_CATALOG)).flatten();
+        for catalog in catalogs.iter().chain(&default) {
+            cache.prepare(catalog);
+        }
+        Self { catalogs, cache, limits }
+    }
+
+    fn read(&self, query: &InputQuery, body: Vec<u8>) -> Result<Reader, Refusal> {
+        if body.is_empty() {
+            return Err(Refusal::bad_request("the body is empty; it should hold Kubernetes objects as JSON or YAML"));
+        }
+        let max_bytes = (self.limits.max_body as u64).saturating_mul(EXPANSION);
+        let options = ReadOptions { max_bytes, max_pods: self.limits.max_pods, ..query.what_if.read_options() };
+        let mut reader = Reader::new(options);
+        for name in &query.catalog {
+            reader.add_catalog(self.catalog(name)?);
+        }
+        reader.add_bytes("body", &body)?;
+        if query.catalog.is_empty() {
+            self.catalogs.iter().for_each(|catalog| reader.add_catalog(Arc::clone(catalog)));
+        }
+        Ok(reader)
+    }
+
+    fn catalog(&self, name: &str) -> Result<Arc<Catalog>, Refusal> {
+        let given = self.catalogs.iter().find(|catalog| &*catalog.name == name).cloned();
+        given.or_else(|| embedded_catalog(name)).ok_or_else(|| {
+            let known: Vec<&str> = self.catalogs.iter().map(|known| &*known.name).chain([DEFAULT_CATALOG]).collect();
+            Refusal::bad_request(format!("query: no catalog is named {name:?}; the server has {}", known.join(", ")))
+        })
+    }
+
+    fn plan(
+        &self,
+        query: &SolveQuery,
+        repack: Option<&RepackSettings>,
+        body: Vec<u8>,
+        cancel: Arc<AtomicBool>,
+    ) -> Result<Answer, Refusal> {
+        let options = Options { cancel: Some(cancel), ..query.solver.options() };
+        let longest = self.limits.max_time;
+        if options.time_limit.is_some_and(|limit| limit > longest) {
+            return Err(Refusal::bad_request(format!(
+                "query: time-limit is over the server's --max-time of {longest:?}"
+            )));
+        }
+        let mut snapshot = pipeline::finish_reading(self.read(&query.input, body)?)?;
+        let outcome = pipeline::plan(&snapshot, &options, repack, &self.cache)?;
+        let mut warnings = outcome.warnings;
+        warnings.append(&mut snapshot.warnings);
+
+        let mut json = Vec::new();
+        let written = match query.output {
+            Output::Json => write_json(&mut json, &outcome.plan),
+            Output::Nodeclaims => {
+                let plan = &outcome.plan;
+                let claims = Claims::of(&snapshot, plan).map_err(|error| Refusal::bad_request(error.to_string()))?;
+                warnings.extend(claims.warnings);
+                let (items, slots) = (claims.items, claims.other_slots);
+                write_json(&mut json, &ClaimList { api_version: "v1", kind: "List", items, plan, slots })
+            }
+        };
+        written.map_err(Refusal::internal)?;
+        Ok(Answer { json, warnings })
+    }
+}

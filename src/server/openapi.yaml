@@ -1,0 +1,211 @@
+openapi: 3.0.3
+info:
+  title: podpack
+  description: Finds the cheapest Kubernetes nodes that run a set of pods. Costs are dollars an hour.
+security: [{}, {token: []}]
+paths:
+  /v1/solve:
+    post:
+      operationId: solve
+      summary: Plan the cheapest new nodes for the pods that have none
+      requestBody: {$ref: "#/components/requestBodies/Objects"}
+      responses: &planned
+        "200":
+          description: The plan, even if some pods have no place. Warnings come in `Warning` headers.
+          content:
+            application/json:
+              schema:
+                oneOf: [{$ref: "#/components/schemas/Plan"}, {$ref: "#/components/schemas/ClaimList"}]
+        "400": &refused {$ref: "#/components/responses/Refused"}
+        "401": *refused
+        "408": *refused
+        "413": *refused
+        "429": &busy {$ref: "#/components/responses/Busy"}
+        "500": *refused
+  /v1/repack:
+    post:
+      operationId: repack
+      summary: Plan a cheaper cluster, moving running pods too
+      requestBody: {$ref: "#/components/requestBodies/Objects"}
+      responses: *planned
+  /v1/validate:
+    post:
+      operationId: validate
+      summary: Judge the Plan that is among the objects
+      requestBody: {$ref: "#/components/requestBodies/Objects"}
+      responses:
+        "200":
+          description: The verdict, even if the plan is invalid.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verdict"}}}
+        "400": *refused
+        "401": *refused
+        "408": *refused
+        "413": *refused
+        "429": *busy
+        "500": *refused
+  /healthz:
+    get:
+      operationId: health
+      summary: Say that the server is up
+      security: []
+      responses:
+        "200": {description: It is., content: {text/plain: {schema: {type: string}}}}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Report metrics to Prometheus
+      responses:
+        "200": {description: The metrics., content: {application/openmetrics-text: {schema: {type: string}}}}
+        "401": *refused
+  /openapi.json:
+    get:
+      operationId: openapi
+      summary: Describe the service
+      responses:
+        "200": {description: This document., content: {application/json: {schema: {type: object}}}}
+        "401": *refused
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Required where the server has a token file.}
+  requestBodies:
+    Objects:
+      description: Kubernetes objects, as one object, a list or many documents; gzipped or not.
+      required: true
+      content:
+        application/json: {schema: {type: object}}
+        application/yaml: {schema: {type: string}}
+  responses:
+    Refused:
+      description: The request is refused, or failed.
+      content: &status {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+    Busy:
+      description: The queue is full.
+      headers:
+        Retry-After: {description: Seconds to wait., schema: {type: integer}}
+      content: *status
+  schemas:
+    Plan:
+      type: object
+      required: [apiVersion, kind, summary, nodes, placements, unschedulable]
+      properties:
+        apiVersion: {type: string, enum: [podpack.dev/v1]}
+        kind: {type: string, enum: [Plan]}
+        summary: {$ref: "#/components/schemas/Summary"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        placements:
+          type: array
+          description: In an order in which every pod passes the scheduler's filters.
+          items:
+            type: object
+            required: [pod, node]
+            properties:
+              pod: {type: string}
+              node: {type: string}
+              from: {type: string, description: The node that a repack moves it off.}
+              relaxed: {type: array, items: {type: string}, description: The preferences given up.}
+        unschedulable:
+          type: array
+          items:
+            type: object
+            required: [pod, reason, message]
+            properties: {pod: {type: string}, reason: {type: string}, message: {type: string}}
+        removals:
+          type: array
+          items:
+            type: object
+            required: [node, reason]
+            properties: {node: {type: string}, reason: {type: string}}
+        waves:
+          type: array
+          items:
+            type: object
+            required: [launch, drain]
+            properties:
+              launch: {type: array, items: {type: string}}
+              drain: {type: array, items: {type: string}}
+        stays:
+          type: array
+          items:
+            type: object
+            required: [node, reason, message]
+            properties: {node: {type: string}, reason: {type: string}, message: {type: string}}
+        scale:
+          type: array
+          items:
+            type: object
+            required: [kind, name, from, to]
+            properties: {kind: {type: string}, name: {type: string}, from: {type: integer}, to: {type: integer}}
+    Summary:
+      type: object
+      required: [pods, placed, newNodes, hourlyCost, solveSeconds]
+      properties:
+        pods: {type: integer}
+        placed: {type: integer}
+        newNodes: {type: integer}
+        hourlyCost: {type: number, description: Of the new nodes.}
+        referenceHourlyCost: {type: number, description: Of the new nodes of Karpenter's greedy.}
+        lowerBound: {type: number}
+        currentHourlyCost: {type: number, description: Of all priced nodes before a repack.}
+        resultingHourlyCost: {type: number, description: Of all priced nodes after a repack.}
+        tradeOffs:
+          type: array
+          items:
+            type: object
+            required: [moves, hourlySaving]
+            properties: {moves: {type: integer}, hourlySaving: {type: number}}
+        defaultCatalog: {type: string, description: "The embedded catalog and its date, if no other was given."}
+        solveSeconds: {type: number}
+    Node:
+      type: object
+      required: [name, nodePool, instanceType, zone, capacityType, price, labels, alternatives]
+      properties:
+        name: {type: string}
+        nodePool: {type: string}
+        instanceType: {type: string}
+        zone: {type: string}
+        capacityType: {type: string}
+        price: {type: number}
+        reservationId: {type: string}
+        subnet: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
+        alternatives: {type: array, items: {type: string}}
+    ClaimList:
+      type: object
+      required: [apiVersion, kind, items, plan, slots]
+      properties:
+        apiVersion: {type: string, enum: [v1]}
+        kind: {type: string, enum: [List]}
+        items: {type: array, items: {type: object}, description: "NodeClaims, in the order of the plan's nodes."}
+        plan: {$ref: "#/components/schemas/Plan"}
+        slots:
+          type: object
+          description: For each existing node that gets pods, the value of its podpack.dev/slots annotation.
+          additionalProperties: {type: string}
+    Verdict:
+      type: object
+      required: [apiVersion, kind, valid, violations, unplaced, preferencesGivenUp, hourlyCost]
+      properties:
+        apiVersion: {type: string, enum: [podpack.dev/v1]}
+        kind: {type: string, enum: [Verdict]}
+        valid: {type: boolean}
+        violations:
+          type: array
+          items:
+            type: object
+            required: [rule, message]
+            properties: {rule: {type: string}, message: {type: string}}
+        unplaced: {type: integer}
+        preferencesGivenUp: {type: integer}
+        hourlyCost: {type: number}
+    Status:
+      type: object
+      required: [apiVersion, kind, status, code, reason, message]
+      properties:
+        apiVersion: {type: string, enum: [v1]}
+        kind: {type: string, enum: [Status]}
+        metadata: {type: object}
+        status: {type: string, enum: [Failure]}
+        code: {type: integer}
+        reason: {type: string}
+        message: {type: string}
+        details: {type: object, properties: {retryAfterSeconds: {type: integer}}}

@@ -1,0 +1,155 @@
+//! The bounded queue, and the threads that solve.
+//!
+//! Each running request has a rayon pool to itself. In a shared one, a thread that waits within a short solve would
+//! steal a piece of a long one, and the short one would wait for it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::Limits;
+use super::metrics::Metrics;
+use super::refusal::Refusal;
+
+pub struct Workers {
+    /// One permit for each request that may be uploading, waiting or running.
+    places: Arc<Semaphore>,
+    /// One permit for each pool in `idle`. The semaphore is fair, so requests run in the order in which they came.
+    turns: Arc<Semaphore>,
+    idle: Arc<Mutex<Vec<Arc<ThreadPool>>>>,
+    max_time: Duration,
+    queued: Gauge,
+    running: Gauge,
+    abandoned: Counter,
+}
+
+/// A request's place in the queue.
+pub struct Ticket {
+    place: OwnedSemaphorePermit,
+    queued: Counted,
+}
+
+impl Workers {
+    pub(super) fn start(limits: Limits, metrics: &Metrics) -> Result<Self, ThreadPoolBuildError> {
+        let pools = (0..limits.max_solves).map(|_| thread_pool(rayon::current_num_threads()));
+        Ok(Self {
+            places: Arc::new(Semaphore::new(limits.max_solves + usize::from(limits.max_queue))),
+            turns: Arc::new(Semaphore::new(limits.max_solves)),
+            idle: Arc::new(Mutex::new(pools.collect::<Result<_, _>>()?)),
+            max_time: limits.max_time,
+            queued: metrics.queued.clone(),
+            running: metrics.running.clone(),
+            abandoned: metrics.abandoned.clone(),
+        })
+    }
+
+    pub fn admit(&self) -> Result<Ticket, Refusal> {
+        let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again");
+        let place = Arc::clone(&self.places).try_acquire_owned().map_err(full)?;
+        Ok(Ticket { place, queued: Counted::new(&self.queued) })
+    }
+
+    /// Waits for a turn and runs `work`. Its flag is set when time is up, or when this future is dropped, which is
+    /// how the server learns that the client has left.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        ticket: Ticket,
+        threads: Option<u16>,
+        work: impl FnOnce(Arc<AtomicBool>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let mut client = Client { cancel: Arc::default(), abandoned: Some(&self.abandoned) };
+        let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(Refusal::internal)?;
+        drop(ticket.queued);
+        let worker = self.take_worker(ticket.place, turn);
+        let pool = match threads.map(usize::from) {
+            Some(fewer) if fewer < worker.pool.current_num_threads() => {
+                thread_pool(fewer).map_err(Refusal::internal)?
+            }
+            _ => Arc::clone(&worker.pool),
+        };
+
+        let (sender, mut receiver) = oneshot::channel();
+        let cancel = Arc::clone(&client.cancel);
+        pool.spawn(move || {
+            let result = catch_unwind(AssertUnwindSafe(|| work(cancel)));
+            // Only now, however early the client left: the bounds are on work, not on connections.
+            drop(worker);
+            sender.send(result.unwrap_or_else(|_| Err(Refusal::internal("this is a bug in podpack: a panic")))).ok();
+        });
+        let result = match tokio::time::timeout(self.max_time, &mut receiver).await {
+            Ok(result) => result,
+            Err(_) => {
+                client.cancel.store(true, Ordering::Relaxed);
+                receiver.await
+            }
+        };
+        client.abandoned = None;
+        result.map_err(Refusal::internal)?
+    }
+
+    fn take_worker(&self, place: OwnedSemaphorePermit, turn: OwnedSemaphorePermit) -> Worker {
+        let pool = lock(&self.idle).pop().expect("there is an idle pool for each permit");
+        Worker { pool, idle: Arc::clone(&self.idle), _running: Counted::new(&self.running), _permits: [turn, place] }
+    }
+}
+
+fn thread_pool(threads: usize) -> Result<Arc<ThreadPool>, ThreadPoolBuildError> {
+    ThreadPoolBuilder::new().num_threads(threads).stack_size(crate::cli::STACK_BYTES).build().map(Arc::new)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A pool on loan, which goes back before its permits do.
+struct Worker {
+    pool: Arc<ThreadPool>,
+    idle: Arc<Mutex<Vec<Arc<ThreadPool>>>>,
+    _running: Counted,
+    _permits: [OwnedSemaphorePermit; 2],
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        lock(&self.idle).push(Arc::clone(&self.pool));
+    }
+}
+
+/// Cancels the work, and counts it as abandoned, if it is dropped before the answer is there.
+struct Client<'a> {
+    cancel: Arc<AtomicBool>,
+    abandoned: Option<&'a Counter>,
+}
+
+impl Drop for Client<'_> {
+    fn drop(&mut self) {
+        if let Some(abandoned) = self.abandoned {
+            self.cancel.store(true, Ordering::Relaxed);
+            abandoned.inc();
+            tracing::info!("the client left");
+        }
+    }
+}
+
+/// Adds one to a gauge for as long as it lives.
+struct Counted(Gauge);
+
+impl Counted {
+    fn new(gauge: &Gauge) -> Self {
+        gauge.inc();
+        Self(gauge.clone())
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}

@@ -1,0 +1,62 @@
+//! The library's verbs: solve, repack and validate.
+
+use std::fmt;
+
+use podpack_model::RepackSettings;
+use podpack_solver::{CatalogCache, Outcome};
+
+use crate::{Catalog, Error, Options, Plan, RepackOptions, Snapshot, Verdict, pipeline};
+
+/// Makes plans. Keep one for the life of the process; any number of threads may share it.
+#[derive(Default)]
+pub struct Solver {
+    cache: CatalogCache,
+}
+
+/// A validated plan.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Solution {
+    /// It serializes to what `podpack solve -o json` prints.
+    pub plan: Plan,
+    /// What a person should know before acting on it. Those about the input are in [`Snapshot::warnings`].
+    pub warnings: Vec<String>,
+}
+
+impl Solver {
+    /// A solver with no prepared catalog.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Encodes a catalog once, for every later snapshot that is built with it or a clone of it.
+    pub fn prepare(&self, catalog: &Catalog) {
+        self.cache.prepare(&catalog.0);
+    }
+
+    /// Plans the cheapest new nodes for the pods that have none.
+    pub fn solve(&self, snapshot: &Snapshot, options: &Options) -> Result<Solution, Error> {
+        self.plan(snapshot, options, None)
+    }
+
+    /// Plans the pending pods, and moves running ones where that makes the cluster cheaper.
+    pub fn repack(&self, snapshot: &Snapshot, options: &Options, repack: &RepackOptions) -> Result<Solution, Error> {
+        self.plan(snapshot, options, Some(&repack.settings()?))
+    }
+
+    fn plan(&self, snapshot: &Snapshot, options: &Options, repack: Option<&RepackSettings>) -> Result<Solution, Error> {
+        let Outcome { plan, warnings, .. } = pipeline::plan(&snapshot.0, &options.for_solver(), repack, &self.cache)?;
+        Ok(Solution { plan, warnings })
+    }
+}
+
+impl fmt::Debug for Solver {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Solver").finish_non_exhaustive()
+    }
+}
+
+/// Replays anyone's plan on a snapshot, under the `preferences` and `min_values` of `options`.
+pub fn validate(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
+    podpack_validators::validate(&snapshot.0, plan, &options.settings())
+}

@@ -1,0 +1,16 @@
+//! The program, and the library, as their users meet them.
+
+mod batch;
+mod deploy;
+mod errors;
+mod fixtures;
+mod formats;
+mod library;
+mod nodeclaims;
+mod process;
+mod real_input;
+mod repack;
+mod service;
+mod table;
+mod validate;
+mod what_if;

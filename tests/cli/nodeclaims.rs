@@ -1,0 +1,201 @@
+//! `-o nodeclaims`.
+
+use podpack_testbed::ControlPlane;
+use serde_json::{Value, json};
+
+use crate::fixtures::{
+    SHOP, catalog, catalog_of, deployment, instance_type, items, on, podpack_with, pool, wasteful_cluster, web,
+};
+
+const TYPE: &str = "node.kubernetes.io/instance-type";
+
+#[track_caller]
+fn claims(command: &str, objects: &[Value]) -> Vec<Value> {
+    let run = on(&format!("{command} -o nodeclaims"), objects);
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    serde_saphyr::from_multiple(&run.stdout).unwrap()
+}
+
+/// The claim's only requirement on a key.
+#[track_caller]
+fn requirement<'a>(claim: &'a Value, key: &str) -> &'a Value {
+    let on_key: Vec<_> = items(&claim["spec"]["requirements"]).iter().filter(|found| found["key"] == key).collect();
+    assert_eq!(on_key.len(), 1, "{key} in {claim:#}");
+    on_key[0]
+}
+
+/// An exported pool that uses every field which a claim copies, and every operator; with a daemon and one pod.
+fn elaborate_input() -> Vec<Value> {
+    let mut pool = pool(json!([
+        {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["a", "b"], "minValues": 2},
+        {"key": "example.com/family", "operator": "Exists", "minValues": 2},
+        {"key": "team", "operator": "In", "values": ["blue", "red"]},
+        {"key": "rack", "operator": "Gt", "values": ["4"]},
+        {"key": "rack", "operator": "NotIn", "values": ["5"]},
+        {"key": "legacy", "operator": "DoesNotExist"},
+    ]));
+    pool["metadata"]["uid"] = "3d1c0a52-0000-4000-8000-000000000001".into();
+    pool["metadata"]["annotations"] =
+        json!({"karpenter.sh/nodepool-hash": "123", "karpenter.sh/nodepool-hash-version": "v3"});
+    let template = &mut pool["spec"]["template"];
+    template["metadata"] = json!({"labels": {"billed": "yes"}, "annotations": {"owner": "shop"}});
+    template["spec"]["taints"] = json!([{"key": "dedicated", "value": "web", "effect": "NoSchedule"}]);
+    template["spec"]["startupTaints"] = json!([{"key": "booting", "effect": "NoExecute"}]);
+    template["spec"]["terminationGracePeriod"] = "1h".into();
+
+    let [mut workload, mut daemon] = [deployment("web", 1, "1"), deployment("agent", 1, "100m")];
+    daemon["kind"] = "DaemonSet".into();
+    for object in [&mut workload, &mut daemon] {
+        object["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+    }
+    workload["spec"]["template"]["spec"]["nodeSelector"] = json!({"team": "red", "topology.kubernetes.io/zone": "b"});
+    vec![catalog(), pool, workload, daemon]
+}
+
+#[test]
+fn a_claim_copies_its_pool_and_pins_what_was_proved() {
+    let claim = &claims("solve", &elaborate_input())[0];
+    let (metadata, spec) = (&claim["metadata"], &claim["spec"]);
+    assert_eq!((&claim["apiVersion"], &claim["kind"]), (&json!("karpenter.sh/v1"), &json!("NodeClaim")));
+    assert_eq!(metadata["generateName"], "general-");
+    assert_eq!(metadata["ownerReferences"][0]["uid"], "3d1c0a52-0000-4000-8000-000000000001");
+    for (key, value) in [
+        ("karpenter.sh/nodepool", "general"),
+        ("karpenter.k8s.aws/ec2nodeclass", "default"),
+        ("billed", "yes"),
+        ("team", "red"),
+    ] {
+        assert_eq!(metadata["labels"][key], value);
+        assert_eq!(requirement(claim, key)["values"], json!([value]));
+    }
+    // Karpenter calls a claim drifted if its labels do not meet the pool's requirements.
+    assert!(metadata["labels"]["rack"].as_str().unwrap().parse::<u32>().unwrap() > 5);
+    assert_eq!(metadata["labels"].get("legacy"), None);
+    for (key, value) in [
+        ("owner", "shop"),
+        ("karpenter.sh/nodepool-hash", "123"),
+        ("karpenter.sh/nodepool-hash-version", "v3"),
+        ("karpenter.sh/nodeclaim-min-values-relaxed", "false"),
+        ("karpenter.sh/do-not-disrupt", "true"),
+    ] {
+        assert_eq!(metadata["annotations"][key], value);
+    }
+    assert!(metadata["annotations"]["podpack.dev/slots"].is_string());
+
+    let zone = json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["b"]});
+    assert_eq!(*requirement(claim, "topology.kubernetes.io/zone"), zone);
+    assert_eq!(requirement(claim, "karpenter.sh/capacity-type")["values"], json!(["on-demand"]));
+    assert_eq!(requirement(claim, TYPE)["values"], json!(["large", "medium", "small"]));
+    assert_eq!(requirement(claim, "example.com/family")["minValues"], 2);
+    assert_eq!(spec["resources"]["requests"], json!({"cpu": "1100m", "memory": "2Gi", "pods": "2"}));
+    assert_eq!(spec["taints"], json!([{"key": "dedicated", "value": "web", "effect": "NoSchedule"}]));
+    assert_eq!(spec["startupTaints"], json!([{"key": "booting", "effect": "NoExecute"}]));
+    assert_eq!([&spec["expireAfter"], &spec["terminationGracePeriod"]], ["720h", "1h"]);
+}
+
+#[test]
+fn a_real_api_server_accepts_claims_and_applying_them_again_adds_none() {
+    let cluster = ControlPlane::start().unwrap();
+    cluster.install_karpenter_crds().unwrap();
+    let outputs = [
+        on("solve -o nodeclaims", &elaborate_input()).stdout,
+        on("solve -o nodeclaims", &[deployment("no-pool", 1, "1")]).stdout,
+        on("solve -o nodeclaims --min-values best-effort", &too_few_types()).stdout,
+        podpack_with(&["solve", "-o", "nodeclaims", "-f", SHOP], "").stdout,
+    ];
+    let expected: usize = outputs.iter().map(|yaml| yaml.matches("kind: NodeClaim").count()).sum();
+    for yaml in outputs.iter().chain(&outputs) {
+        cluster.kubectl(&["apply", "--validate=strict", "-f", "-"], yaml).unwrap();
+    }
+    assert_eq!(cluster.api.list("/apis/karpenter.sh/v1/nodeclaims").unwrap().len(), expected);
+
+    let repack = on("repack -o nodeclaims", &wasteful_cluster()).stdout;
+    let applied = cluster.kubectl(&["apply", "-l", "podpack.dev/wave=1", "-f", "-"], &repack).unwrap();
+    assert_eq!(applied.matches("created").count(), 1);
+}
+
+fn too_few_types() -> Vec<Value> {
+    vec![catalog(), pool(json!([{"key": TYPE, "operator": "Exists", "minValues": 3}])), deployment("big", 1, "3")]
+}
+
+#[test]
+fn best_effort_lowers_min_values_and_says_so() {
+    let claim = &claims("solve --min-values best-effort", &too_few_types())[0];
+    assert_eq!(requirement(claim, TYPE)["minValues"], 2);
+    assert_eq!(claim["metadata"]["annotations"]["karpenter.sh/nodeclaim-min-values-relaxed"], "true");
+}
+
+#[test]
+fn the_launch_filter_cannot_drop_the_planned_type() {
+    let types_of = |prices: [f64; 3]| {
+        let mut gpu = instance_type("gpu", 2, prices[2]);
+        gpu["capacity"]["nvidia.com/gpu"] = "1".into();
+        let catalog = catalog_of(&[instance_type("plain", 2, prices[0]), instance_type("m.metal", 2, prices[1]), gpu]);
+        requirement(&claims("solve", &[catalog, pool(json!([])), deployment("web", 1, "1")])[0], TYPE)["values"].clone()
+    };
+    assert_eq!(types_of([0.1, 0.2, 0.3]), json!(["plain"]));
+    assert_eq!(types_of([0.3, 0.1, 0.2]), json!(["gpu", "m.metal"]));
+}
+
+#[test]
+fn at_most_sixty_types_are_listed_and_they_meet_min_values() {
+    let mut types: Vec<_> = (1..=70).map(|at| instance_type(&format!("cheap.{at}"), 2, f64::from(at))).collect();
+    types.push(instance_type("dear.1", 2, 100.0));
+    let pool = pool(json!([{"key": "example.com/family", "operator": "Exists", "minValues": 2}]));
+    let claim = &claims("solve --strategy reference", &[catalog_of(&types), pool, deployment("web", 1, "1")])[0];
+    let listed = items(&requirement(claim, TYPE)["values"]);
+    assert_eq!(listed.len(), 60);
+    assert!(listed.contains(&json!("cheap.1")) && listed.contains(&json!("dear.1")));
+}
+
+#[test]
+fn no_alternative_can_take_a_pool_past_its_limit() {
+    let mut objects = web(4);
+    objects[1]["spec"]["limits"] = json!({"cpu": "9"});
+    let claims = claims("solve", &objects);
+    let listed: Vec<_> = claims.iter().map(|claim| &requirement(claim, TYPE)["values"]).collect();
+    assert_eq!(listed, [&json!(["medium", "small"]); 2]);
+}
+
+#[test]
+fn a_reserved_node_is_held_to_its_reservation() {
+    let mut objects = web(1);
+    let key = "karpenter.k8s.aws/capacity-reservation-id";
+    objects[0]["spec"]["instanceTypes"][2]["offerings"].as_array_mut().unwrap().push(json!({
+        "zone": "b", "capacityType": "reserved", "price": 0, "reservationId": "r-1", "reservationCapacity": 1,
+        "labels": {key: "r-1"},
+    }));
+    let claim = &claims("solve", &objects)[0];
+    assert_eq!(requirement(claim, "karpenter.sh/capacity-type")["values"], json!(["reserved"]));
+    assert_eq!(requirement(claim, key)["values"], json!(["r-1"]));
+}
+
+#[test]
+fn a_v1beta1_pool_gets_v1beta1_claims() {
+    let mut objects = web(1);
+    objects[1]["apiVersion"] = "karpenter.sh/v1beta1".into();
+    objects[1]["spec"]["template"]["spec"] = json!({"nodeClassRef": {"name": "default"}, "kubelet": {"maxPods": 20}});
+    let claim = &claims("solve", &objects)[0];
+    assert_eq!([&claim["apiVersion"], &claim["kind"]], ["karpenter.sh/v1beta1", "NodeClaim"]);
+    assert_eq!(claim["spec"]["kubelet"], json!({"maxPods": 20}));
+    assert_eq!(claim["spec"].get("expireAfter"), None);
+}
+
+#[test]
+fn a_provisioner_gets_machines_with_the_bounds_that_it_knows() {
+    let mut sized = instance_type("small", 2, 0.1);
+    sized["labels"]["example.com/generation"] = json!(["5"]);
+    let provisioner = json!({
+        "apiVersion": "karpenter.sh/v1alpha5", "kind": "Provisioner", "metadata": {"name": "old"},
+        "spec": {
+            "providerRef": {"name": "template"},
+            "requirements": [{"key": "example.com/generation", "operator": "Gt", "values": ["2"]}],
+        },
+    });
+    let machine = &claims("solve", &[catalog_of(&[sized]), provisioner, deployment("web", 1, "1")])[0];
+    assert_eq!([&machine["apiVersion"], &machine["kind"]], ["karpenter.sh/v1alpha5", "Machine"]);
+    assert_eq!(machine["spec"]["machineTemplateRef"], json!({"name": "template"}));
+    assert_eq!(machine["metadata"]["labels"], json!({"karpenter.sh/provisioner-name": "old"}));
+    let bound = json!({"key": "example.com/generation", "operator": "Gt", "values": ["2"]});
+    assert_eq!(*requirement(machine, "example.com/generation"), bound);
+}
