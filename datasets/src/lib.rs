@@ -2,8 +2,11 @@
 //!
 //! This is an internal crate of `podpack`; its API changes between releases.
 
+mod elsewhere;
 mod embedded;
+pub mod import;
 pub mod scenarios;
 pub mod traces;
 
+pub use elsewhere::check_embedded_fits;
 pub use embedded::{DEFAULT_CATALOG, embedded_catalog};
