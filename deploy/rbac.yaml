@@ -1,0 +1,40 @@
+# All that `podpack snapshot`, `--kubeconfig` and `--context` need. Bind it to whoever runs them:
+#   kubectl create clusterrolebinding podpack-reader --clusterrole podpack-reader --user NAME
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podpack-reader
+rules:
+- apiGroups: [""]
+  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [list]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses]
+  verbs: [list]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [list]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list]
+- apiGroups: [karpenter.sh]
+  resources: [machines, nodeclaims, nodeoverlays, nodepools, provisioners]
+  verbs: [list]
+- apiGroups: [karpenter.k8s.aws]
+  resources: [awsnodetemplates, ec2nodeclasses]
+  verbs: [list]
+- apiGroups: [karpenter-ibm.sh]
+  resources: [ibmnodeclasses]
+  verbs: [list]

@@ -1,0 +1,44 @@
+//! The fields of each kind that planning reads.
+
+mod karpenter;
+mod nodes;
+mod workloads;
+
+pub use karpenter::{EC2_CLASS, IBM_CLASS, NODE_CLAIM, NODE_OVERLAY, NODE_POOL, PROVISIONER};
+pub use nodes::{CLAIM, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CAPACITY, STORAGE_CLASS, VOLUME};
+pub use workloads::{
+    AUTOSCALER, CRON_JOB, LIMIT_RANGE, NAMESPACE, POD, POD_BUDGET, PRIORITY_CLASS, REPLICATION_CONTROLLER,
+    RUNTIME_CLASS, WORKLOAD,
+};
+
+use super::shape::Shape::{self, Amounts, Annotations, Condition, ConditionType, Fields, Labels, Name, Plain, Uid};
+
+/// Only whether it is there matters.
+const PRESENT: Shape = Fields(&[]);
+
+const REFERENCE: Shape = Fields(&[("apiVersion", Plain), ("group", Plain), ("kind", Plain), ("name", Name)]);
+
+const METADATA: Shape = Fields(&[
+    ("name", Name),
+    ("namespace", Name),
+    ("uid", Uid),
+    ("generation", Plain),
+    ("creationTimestamp", Plain),
+    ("deletionTimestamp", Plain),
+    ("labels", Labels),
+    ("annotations", Annotations),
+    ("ownerReferences", Fields(&[("..", REFERENCE), ("uid", Uid), ("controller", Plain)])),
+]);
+
+const CONDITIONS: Shape = Fields(&[
+    ("type", ConditionType),
+    ("status", Plain),
+    ("reason", Plain),
+    ("observedGeneration", Plain),
+    ("lastTransitionTime", Plain),
+]);
+
+const RESOURCES: Shape = Fields(&[("requests", Amounts), ("limits", Amounts)]);
+const SELECTOR: Shape = Fields(&[("matchLabels", Labels), ("matchExpressions", Condition)]);
+const NODE_TERM: Shape = Fields(&[("matchExpressions", Condition), ("matchFields", Condition)]);
+const NODE_TERMS: Shape = Fields(&[("nodeSelectorTerms", NODE_TERM)]);

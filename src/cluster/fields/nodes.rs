@@ -1,0 +1,55 @@
+//! Nodes, and the storage that ties pods to them.
+
+use super::{CONDITIONS, METADATA, NODE_TERMS, PRESENT, RESOURCES, SELECTOR};
+use crate::cluster::shape::Shape::{self, Amounts, Condition, Fields, Key, Name, Plain, ProviderId};
+
+pub const NODE: Shape = Fields(&[
+    ("metadata", METADATA),
+    ("spec", Fields(&[("providerID", ProviderId), ("unschedulable", Plain), ("taints", Condition)])),
+    ("status", Fields(&[("capacity", Amounts), ("allocatable", Amounts), ("conditions", CONDITIONS)])),
+]);
+
+const CLAIM_SPEC: Shape =
+    Fields(&[("storageClassName", Name), ("volumeName", Name), ("accessModes", Plain), ("resources", RESOURCES)]);
+
+pub const CLAIM: Shape =
+    Fields(&[("metadata", METADATA), ("spec", CLAIM_SPEC), ("status", Fields(&[("phase", Plain)]))]);
+
+const VOLUME_SPEC: Shape = Fields(&[
+    ("storageClassName", Name),
+    ("accessModes", Plain),
+    ("nodeAffinity", Fields(&[("required", NODE_TERMS)])),
+    ("csi", Fields(&[("driver", Key)])),
+    ("local", PRESENT),
+    ("hostPath", PRESENT),
+    ("awsElasticBlockStore", PRESENT),
+    ("gcePersistentDisk", PRESENT),
+    ("azureDisk", PRESENT),
+]);
+
+pub const VOLUME: Shape = Fields(&[("metadata", METADATA), ("spec", VOLUME_SPEC)]);
+
+pub const STORAGE_CLASS: Shape = Fields(&[
+    ("metadata", METADATA),
+    ("provisioner", Key),
+    ("volumeBindingMode", Plain),
+    ("allowedTopologies", Fields(&[("matchLabelExpressions", Condition)])),
+]);
+
+pub const CSI_NODE: Shape = Fields(&[
+    ("metadata", METADATA),
+    ("spec", Fields(&[("drivers", Fields(&[("name", Key), ("allocatable", Plain)]))])),
+]);
+
+pub const CSI_DRIVER: Shape = Fields(&[
+    ("metadata", Fields(&[("name", Key), ("..", METADATA)])),
+    ("spec", Fields(&[("storageCapacity", Plain), ("attachRequired", Plain)])),
+]);
+
+pub const STORAGE_CAPACITY: Shape = Fields(&[
+    ("metadata", METADATA),
+    ("storageClassName", Name),
+    ("nodeTopology", SELECTOR),
+    ("capacity", Plain),
+    ("maximumVolumeSize", Plain),
+]);

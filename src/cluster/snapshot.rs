@@ -1,0 +1,97 @@
+//! `podpack snapshot`.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use podpack_model::read_catalogs;
+use serde_json::Value;
+
+use super::anonymize::Anonymizer;
+use super::shape::Shape;
+use super::{ClusterFlags, listing};
+use crate::cli::Exit;
+use crate::output::{self, text::counted};
+
+#[derive(clap::Args)]
+pub struct SnapshotArgs {
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    /// Replace names, private labels and IDs, so that the snapshot can be shared; plans cost the same
+    #[arg(long)]
+    anonymize: bool,
+    /// A catalog that will be used with the anonymized snapshot, whose pool names and labels must stay; repeatable
+    #[arg(long = "catalog", value_name = "FILE", requires = "anonymize")]
+    catalogs: Vec<PathBuf>,
+    /// What to print
+    #[arg(short, long, value_name = "FORMAT", default_value = "json", value_parser = ["json", "yaml"])]
+    output: String,
+}
+
+pub fn snapshot(args: SnapshotArgs) -> Result<Exit> {
+    let kept = vocabulary(&args.catalogs)?;
+    let mut anonymizer = args.anonymize.then(|| Anonymizer::keeping(kept));
+    // Nothing is printed until all is read, so a failure leaves no part of a cluster to be taken for the whole.
+    // Objects wait as text, which is a tenth the size of their trees.
+    let mut objects: Vec<(Shape, Box<str>)> = Vec::new();
+    listing::list_all(&args.cluster, &mut |kind, items| {
+        for item in items {
+            objects.push((kind.fields, item.to_string().into()));
+            if let Some(anonymizer) = &mut anonymizer {
+                anonymizer.learn(kind.fields, item);
+            }
+        }
+        Ok(())
+    })?;
+    if let Some(anonymizer) = &mut anonymizer {
+        for (shape, text) in &mut objects {
+            let mut object = serde_json::from_str(text)?;
+            anonymizer.apply(*shape, &mut object);
+            *text = object.to_string().into();
+        }
+    }
+    let texts = objects.iter().map(|(_, text)| &**text);
+    output::to_stdout(|out| if args.output == "yaml" { write_documents(out, texts) } else { write_list(out, texts) })?;
+    writeln!(io::stderr(), "saved {}", counted(objects.len(), "object")).ok();
+    Ok(Exit::Done)
+}
+
+/// One object to a line, so that `grep` and `diff` work on it.
+fn write_list<'a>(out: &mut dyn Write, objects: impl Iterator<Item = &'a str>) -> Result<()> {
+    write!(out, r#"{{"apiVersion":"v1","kind":"List","items":["#)?;
+    for (at, object) in objects.enumerate() {
+        write!(out, "{}\n{object}", if at == 0 { "" } else { "," })?;
+    }
+    Ok(writeln!(out, "\n]}}")?)
+}
+
+fn write_documents<'a>(out: &mut dyn Write, objects: impl Iterator<Item = &'a str>) -> Result<()> {
+    for object in objects {
+        writeln!(out, "---")?;
+        output::write_yaml(out, &serde_json::from_str::<Value>(object)?)?;
+    }
+    Ok(())
+}
+
+/// Every name by which the catalogs refer to something in the cluster.
+fn vocabulary(paths: &[PathBuf]) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for path in paths {
+        let source = path.display().to_string();
+        for catalog in read_catalogs(&source, File::open(path).context(source.clone())?)? {
+            names.extend(catalog.node_pools.iter().chain(&catalog.well_known).cloned());
+            for kind in &catalog.types {
+                names.extend(kind.labels.values().flatten().cloned());
+                names.extend(kind.capacity.iter().chain(kind.volume_limits.iter()).map(|(name, _)| name.clone()));
+                for offering in &kind.offerings {
+                    names.extend(
+                        offering.labels.iter().map(|(_, value)| value).chain(&offering.reservation_id).cloned(),
+                    );
+                }
+            }
+        }
+    }
+    Ok(names.iter().map(ToString::to_string).collect())
+}

@@ -1,0 +1,135 @@
+//! `podpack snapshot`, `--kubeconfig` and `--context`, against a real API server on loopback.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use podpack_testbed::{ControlPlane, Run, free_port, run};
+use serde_json::{Value, json};
+
+const CLUSTER: &str = include_str!("cluster.yaml");
+
+fn podpack(args: &[&str], stdin: &str) -> Run {
+    run(env!("CARGO_BIN_EXE_podpack"), args, stdin)
+}
+
+fn against(kubeconfig: &Path, args: &[&str]) -> Run {
+    podpack(&[args, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat(), "")
+}
+
+fn snapshot(kubeconfig: &Path, flags: &[&str]) -> String {
+    let run = against(kubeconfig, &[&["snapshot"], flags].concat());
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    run.stdout
+}
+
+/// The plan without its running time.
+fn plan_of(run: Run) -> Value {
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    let mut plan = run.json();
+    plan["summary"]["solveSeconds"].take();
+    plan
+}
+
+fn solve(input: &str) -> Value {
+    plan_of(podpack(&["solve", "-f", "-", "-o", "json"], input))
+}
+
+#[track_caller]
+fn assert_refused(run: &Run, words: &str) {
+    assert_eq!((run.status, &*run.stdout), (2, ""), "{}", run.stderr);
+    assert!(run.stderr.contains(words), "no {words:?} in {}", run.stderr);
+}
+
+/// One test, since each control plane takes seconds to start.
+#[test]
+fn a_live_cluster_is_read() -> Result<()> {
+    let plane = ControlPlane::start()?;
+    let admin = plane.kubeconfig();
+    assert!(snapshot(&admin, &[]).contains("kube-system"), "a cluster without Karpenter's CRDs is read");
+
+    plane.install_karpenter_crds()?;
+    plane.kubectl(&["apply", "--validate=false", "-f", "-"], CLUSTER)?;
+    it_gives_the_plan_of_its_manifests(&admin);
+    a_snapshot_holds_nothing_private(&admin);
+    the_shipped_role_is_enough_and_a_lesser_one_is_named(&plane)?;
+    contexts_and_exec_credentials_are_honoured(&plane)?;
+    a_long_list_is_read_to_its_end(&plane)
+}
+
+fn it_gives_the_plan_of_its_manifests(admin: &Path) {
+    let expected = solve(CLUSTER);
+    assert_eq!([&expected["summary"]["placed"], &expected["summary"]["newNodes"]], [5, 3]);
+    let live = plan_of(against(admin, &["solve", "-o", "json"]));
+    assert_eq!(live["summary"], expected["summary"]);
+    assert_eq!(solve(&snapshot(admin, &[])), live);
+    assert_eq!(solve(&snapshot(admin, &["-o", "yaml"])), live);
+    assert_eq!(solve(&snapshot(admin, &["--anonymize"]))["summary"], live["summary"]);
+    assert_eq!(plan_of(against(admin, &["repack", "-o", "json"]))["summary"]["placed"], 5);
+}
+
+fn a_snapshot_holds_nothing_private(admin: &Path) {
+    let plain = snapshot(admin, &[]);
+    assert!(plain.contains("secretweb") && !plain.contains("hush") && !plain.contains("secretkeys"), "{plain}");
+    let anonymized = snapshot(admin, &["--anonymize"]);
+    for private in ["secret", "hush", "10-20-30", "10.20.30"] {
+        assert!(!anonymized.contains(private), "{private} is in {anonymized}");
+    }
+}
+
+fn the_shipped_role_is_enough_and_a_lesser_one_is_named(plane: &ControlPlane) -> Result<()> {
+    let account = |name: &str, role: &str| {
+        plane.kubectl(&["create", "-f", "-"], &role.replace("podpack-reader", name))?;
+        plane.kubectl(&["create", "serviceaccount", name], "")?;
+        let subject = format!("--serviceaccount=default:{name}");
+        plane.kubectl(&["create", "clusterrolebinding", name, "--clusterrole", name, &subject], "")?;
+        plane.kubeconfig_for(name, plane.kubectl(&["create", "token", name], "")?.trim())
+    };
+    let role = include_str!("../../deploy/rbac.yaml");
+    assert_eq!(snapshot(&account("reader", role)?, &[]), snapshot(&plane.kubeconfig(), &[]));
+
+    let lesser = account("lesser", &role.replace(" pods,", "").replace(" nodepools,", ""))?;
+    assert_refused(&against(&lesser, &["snapshot"]), "in all namespaces: pods, nodepools.karpenter.sh.");
+    assert_refused(&against(&plane.kubeconfig_for("stranger", "expired")?, &["solve"]), "refused the credentials");
+    Ok(())
+}
+
+fn contexts_and_exec_credentials_are_honoured(plane: &ControlPlane) -> Result<()> {
+    let mut config: Value = serde_json::from_slice(&fs::read(plane.kubeconfig())?)?;
+    let version = "client.authentication.k8s.io/v1";
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": config["users"][0]["user"]});
+    let exec = |command| json!({"exec": {"apiVersion": version, "command": command, "args": [credential.to_string()], "interactiveMode": "Never"}});
+    config["users"] = json!([{"name": "plugin", "user": exec("echo")}, {"name": "broken", "user": exec("false")}]);
+    let context = |user| json!({"name": user, "context": {"cluster": "testbed", "user": user}});
+    (config["contexts"], config["current-context"]) = (json!([context("plugin"), context("broken")]), json!("broken"));
+    let file = tempfile::NamedTempFile::new()?;
+    serde_json::to_writer(&file, &config)?;
+
+    assert!(snapshot(file.path(), &["--context", "plugin"]).contains("secretweb"));
+    assert_refused(&against(file.path(), &["snapshot"]), "exec");
+    assert_refused(&against(file.path(), &["snapshot", "--context", "typo"]), "[plugin, broken]");
+    Ok(())
+}
+
+fn a_long_list_is_read_to_its_end(plane: &ControlPlane) -> Result<()> {
+    let spec = json!({"containers": [{"name": "main", "image": "main"}]});
+    let pod = |number| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("many-{number}")}, "spec": spec});
+    plane.api.create_all(&Vec::from_iter((0..520).map(pod)))?;
+    assert_eq!(snapshot(&plane.kubeconfig(), &[]).matches("\"many-").count(), 520);
+    Ok(())
+}
+
+#[test]
+fn a_cluster_that_cannot_be_reached_is_named() -> Result<()> {
+    let server = format!("http://127.0.0.1:{}", free_port()?);
+    let file = tempfile::NamedTempFile::new()?;
+    let config = json!({
+        "clusters": [{"name": "down", "cluster": {"server": server}}],
+        "contexts": [{"name": "down", "context": {"cluster": "down"}}],
+        "current-context": "down",
+    });
+    serde_json::to_writer(&file, &config)?;
+    assert_refused(&against(file.path(), &["snapshot"]), &format!("cannot read the cluster at {server}"));
+    assert_refused(&against(Path::new("no-such-kubeconfig"), &["snapshot"]), "no-such-kubeconfig");
+    Ok(())
+}
