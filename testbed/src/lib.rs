@@ -2,12 +2,19 @@
 
 mod api;
 mod control_plane;
+mod manifests;
+mod nodes;
+pub mod objects;
 mod process;
 mod scheduler;
 mod shared;
+mod staging;
 
 pub use api::Api;
 pub use control_plane::ControlPlane;
-pub use process::{Run, free_port, run, wait_until};
+pub use manifests::Manifests;
+pub use nodes::{planned_node, running_node};
+pub use process::{Run, Server, free_port, run, wait_until};
 pub use scheduler::{Scheduler, Scoring};
 pub use shared::shared_path;
+pub use staging::pod_path;

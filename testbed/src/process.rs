@@ -74,15 +74,16 @@ pub fn wait_until(what: &str, patience: Duration, mut is_done: impl FnMut() -> R
 }
 
 /// A running program whose output goes to a log file.
-pub(crate) struct Server {
+pub struct Server {
     child: Child,
-    log: PathBuf,
+    pub log: PathBuf,
 }
 
 impl Server {
     /// Starts `program` in `folder`, which also gets its log.
-    pub fn start(program: &str, args: &[&str], folder: &Path) -> Result<Self> {
-        let log = folder.join(format!("{program}.log"));
+    pub fn start(program: impl AsRef<Path>, args: &[&str], folder: &Path) -> Result<Self> {
+        let program = program.as_ref();
+        let log = folder.join(program.file_name().unwrap_or_default()).with_extension("log");
         let file = File::options().create(true).append(true).open(&log)?;
         let mut command = Command::new(program);
         command.args(args).current_dir(folder).stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
