@@ -1,0 +1,278 @@
+//! The shapes of hosts, and how a pod's demands turn one into another.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use podpack_model::{Effect, Taint, Toleration};
+use smallvec::SmallVec;
+
+use super::catalog_view::{CatalogView, Stock};
+use super::interner::Interner;
+use super::requirements::{KeyId, ListId, NOTHING, Requirements};
+use super::template::{Template, UsablePool};
+use super::value_set::ValueId;
+use crate::{Mask, Problem, SharedMask, Target, tolerates};
+
+pub type ShapeId = u32;
+pub type DemandId = u32;
+pub type Shapes = SmallVec<[ShapeId; 2]>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    /// `None` for a node that exists, whose stock is empty.
+    pub template: Option<usize>,
+    pub taints: u32,
+    pub requirements: ListId,
+    /// What meets the requirements, whatever the load.
+    pub stock: Stock,
+}
+
+/// What a pod asks of a shape.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Demand {
+    pub tolerations: u32,
+    pub requirements: ListId,
+    /// The alternatives that its volumes leave, in order.
+    pub volumes: SmallVec<[ListId; 2]>,
+    /// The daemons that hold one of its host ports.
+    pub rivals: SmallVec<[u32; 2]>,
+}
+
+/// Whether `room` is enough for a load and a further need.
+#[inline]
+pub fn holds(room: &[i64], load: &[i64], need: &[i64]) -> bool {
+    room.iter().zip(load).zip(need).all(|((room, load), need)| room.saturating_sub(*load) >= *need)
+}
+
+/// The rooms of those types that no other beats in every resource. Of 600 types a handful remain, and a load fits some
+/// type exactly if it fits one of these.
+pub struct Frontier {
+    rooms: Vec<i64>,
+    /// The most of each resource.
+    pub most: Vec<i64>,
+}
+
+impl Frontier {
+    fn of<'a>(rooms: impl Iterator<Item = &'a [i64]>, width: usize) -> Self {
+        let covers = |a: &[i64], b: &[i64]| a.iter().zip(b).all(|(a, b)| a >= b);
+        let mut kept: Vec<&[i64]> = Vec::new();
+        for room in rooms {
+            if !kept.iter().any(|other| covers(other, room)) {
+                kept.retain(|other| !covers(room, other));
+                kept.push(room);
+            }
+        }
+        let most = (0..width).map(|axis| kept.iter().map(|room| room[axis]).max().unwrap_or(-1));
+        Self { most: most.collect(), rooms: kept.concat() }
+    }
+
+    #[inline]
+    pub fn rooms(&self) -> impl Iterator<Item = &[i64]> {
+        self.rooms.chunks_exact(self.most.len())
+    }
+
+    #[inline]
+    pub fn holds(&self, load: &[i64], need: &[i64]) -> bool {
+        holds(&self.most, load, need)
+            && (self.rooms.len() == self.most.len() || self.rooms().any(|room| holds(room, load, need)))
+    }
+}
+
+/// Every shape met so far, with the pools' templates.
+pub struct Space<'p> {
+    pub problem: &'p Problem<'p>,
+    /// In the order in which pools are tried. A pool that no type meets has none.
+    pub templates: Vec<Template>,
+    /// How many nodes each reservation can launch.
+    pub reservations: Vec<u32>,
+    pub(super) usable: Vec<UsablePool<'p>>,
+    pub(super) catalogs: Vec<CatalogView<'p>>,
+    pub(super) lists: Requirements<'p>,
+    pub(super) taints: Interner<&'p [Taint]>,
+    /// Each with whether every `PreferNoSchedule` taint is tolerated too.
+    pub(super) tolerations: Interner<(&'p [Toleration], bool)>,
+    pub(super) demands: Interner<Demand>,
+    pub(super) shapes: Interner<Shape>,
+    /// For each daemon, the first of its required terms that has not been discarded.
+    pub(super) daemon_terms: Vec<usize>,
+    pub(super) launchable: AHashMap<(ShapeId, usize), SmallVec<[Target; 1]>>,
+    frontiers: Vec<Arc<Frontier>>,
+    frontier_of_types: AHashMap<Option<(usize, SharedMask)>, Arc<Frontier>>,
+    admitted: AHashMap<(ShapeId, DemandId), Shapes>,
+    narrowed: AHashMap<(ShapeId, ListId), Option<ShapeId>>,
+    pinned: AHashMap<(ShapeId, KeyId, ValueId), Option<ShapeId>>,
+}
+
+impl<'p> Space<'p> {
+    pub fn new(problem: &'p Problem<'p>) -> Self {
+        let mut space = Self {
+            problem,
+            templates: Vec::new(),
+            reservations: Vec::new(),
+            usable: Vec::new(),
+            catalogs: Vec::new(),
+            lists: Requirements::new(),
+            taints: Interner::default(),
+            tolerations: Interner::default(),
+            demands: Interner::default(),
+            shapes: Interner::default(),
+            daemon_terms: vec![0; problem.snapshot.daemons.len()],
+            launchable: AHashMap::new(),
+            frontiers: Vec::new(),
+            frontier_of_types: AHashMap::new(),
+            admitted: AHashMap::new(),
+            narrowed: AHashMap::new(),
+            pinned: AHashMap::new(),
+        };
+        space.add_templates();
+        space
+    }
+
+    pub fn has_usable_pool(&self) -> bool {
+        !self.usable.is_empty()
+    }
+
+    /// `None` for the shape of a node that exists.
+    #[inline]
+    pub fn template_of(&self, shape: ShapeId) -> Option<usize> {
+        self.shapes[shape].template
+    }
+
+    /// A node that exists has one room, of zero, and a load that is the negative of what it has free.
+    #[inline]
+    pub fn frontier(&self, shape: ShapeId) -> &Frontier {
+        &self.frontiers[shape as usize]
+    }
+
+    pub fn types(&self, shape: ShapeId) -> &Mask {
+        &self.shapes[shape].stock.types
+    }
+
+    /// The available offerings that meet a claim's requirements, cheapest first, each with its type.
+    pub fn rows(&self, shape: ShapeId) -> impl Iterator<Item = (usize, usize)> {
+        let Shape { template, stock, .. } = &self.shapes[shape];
+        let view = template.map(|template| &self.catalogs[self.templates[template].catalog]);
+        let typed = stock.rows.ones().filter_map(move |row| Some((row, view?.type_of(row))));
+        typed.filter(|&(_, instance_type)| stock.types.has(instance_type))
+    }
+
+    /// The type of a row, if the row meets the claim's requirements.
+    pub fn type_offered(&self, shape: ShapeId, row: usize) -> Option<usize> {
+        let Shape { template, stock, .. } = &self.shapes[shape];
+        let instance_type = self.catalogs[self.templates[(*template)?].catalog].type_of(row);
+        (stock.rows.has(row) && stock.types.has(instance_type)).then_some(instance_type)
+    }
+
+    /// How many distinct values these types list for the key of a template's `floor`-th `minValues`, up to `enough`.
+    pub fn variety(&self, template: usize, floor: usize, types: impl Iterator<Item = usize>, enough: u32) -> u32 {
+        let Some(column) = &self.templates[template].min_value_columns[floor] else { return 0 };
+        let mut seen = SmallVec::<[ValueId; 64]>::new();
+        for value in types.flat_map(|instance_type| column.of_type(instance_type)) {
+            if seen.len() >= enough as usize {
+                break;
+            } else if !seen.contains(&value) {
+                seen.push(value);
+            }
+        }
+        seen.len() as u32
+    }
+
+    /// What a shape becomes with a pod on it, topology aside: one for each volume alternative that it accepts.
+    pub fn admit(&mut self, shape: ShapeId, demand: DemandId) -> Shapes {
+        if let Some(known) = self.admitted.get(&(shape, demand)) {
+            return known.clone();
+        }
+        let Demand { tolerations, requirements, volumes, rivals } = self.demands[demand].clone();
+        let mut admitted = self.tolerates(tolerations, self.shapes[shape].taints).then_some(shape);
+        if let Some(template) = self.template_of(shape).filter(|_| admitted.is_some() && !rivals.is_empty()) {
+            let mut types = self.types(shape).clone();
+            rivals.iter().for_each(|&daemon| types.and_not(&self.templates[template].daemons[daemon as usize]));
+            admitted = self.with_types(shape, types);
+        }
+        let shapes: Shapes = match admitted.and_then(|shape| self.narrow(shape, requirements)) {
+            Some(shape) => volumes.iter().filter_map(|&volume| self.narrow(shape, volume)).collect(),
+            None => Shapes::new(),
+        };
+        self.admitted.insert((shape, demand), shapes.clone());
+        shapes
+    }
+
+    /// A claim held to some of its types.
+    pub fn with_types(&mut self, shape: ShapeId, types: Mask) -> Option<ShapeId> {
+        let mut next = self.shapes[shape].clone();
+        next.stock.types = self.catalogs[self.templates[next.template?].catalog].masks.intern(types);
+        (!next.stock.types.is_empty()).then(|| self.intern(next))
+    }
+
+    /// A claim for which these rows are no longer available.
+    pub fn without_rows(&mut self, shape: ShapeId, gone: &[usize]) -> Option<ShapeId> {
+        let mut next = self.shapes[shape].clone();
+        let view = &mut self.catalogs[self.templates[next.template?].catalog];
+        let mut rows = Mask::clone(&next.stock.rows);
+        gone.iter().for_each(|&row| rows.remove(row));
+        next.stock.rows = view.masks.intern(rows);
+        next.stock = view.offered(next.stock);
+        (!next.stock.types.is_empty()).then(|| self.intern(next))
+    }
+
+    /// Holds a shape to these values of a key.
+    #[inline]
+    pub(super) fn pin(&mut self, shape: ShapeId, key: KeyId, values: &[ValueId]) -> Option<ShapeId> {
+        let single = (values.len() == 1).then(|| (shape, key, values[0]));
+        if let Some(known) = single.and_then(|single| self.pinned.get(&single)) {
+            return *known;
+        }
+        let asked = self.lists.one_of(key, values);
+        let pinned = self.narrow(shape, asked);
+        self.pinned.extend(single.map(|single| (single, pinned)));
+        pinned
+    }
+
+    fn narrow(&mut self, shape: ShapeId, asked: ListId) -> Option<ShapeId> {
+        if asked == NOTHING {
+            return Some(shape);
+        }
+        if let Some(known) = self.narrowed.get(&(shape, asked)) {
+            return *known;
+        }
+        let narrowed = self.merged(self.shapes[shape].clone(), asked).map(|next| self.intern(next));
+        self.narrowed.insert((shape, asked), narrowed);
+        narrowed
+    }
+
+    fn merged(&mut self, shape: Shape, asked: ListId) -> Option<Shape> {
+        let view = shape.template.map(|template| &mut self.catalogs[self.templates[template].catalog]);
+        let may_gain = |key: &str| view.as_ref().is_some_and(|view| view.is_well_known(key));
+        if !self.lists.accepts(shape.requirements, asked, may_gain) {
+            return None;
+        }
+        let requirements = self.lists.merge(shape.requirements, asked);
+        let Some(view) = view else { return Some(Shape { requirements, ..shape }) };
+        let mut changed = self.lists.entries(requirements);
+        changed.retain(|(key, set)| self.lists.set_id(shape.requirements, *key) != Some(*set));
+        let stock = view.narrow(shape.stock, changed, &mut self.lists);
+        (!stock.types.is_empty()).then_some(Shape { requirements, stock, ..shape })
+    }
+
+    pub(super) fn intern(&mut self, shape: Shape) -> ShapeId {
+        let id = self.shapes.id(shape);
+        if id as usize == self.frontiers.len() {
+            let (Shape { template, stock, .. }, width) = (&self.shapes[id], self.problem.dimensions.count());
+            let types = template.map(|template| (template, stock.types.clone()));
+            let frontier = self.frontier_of_types.entry(types).or_insert_with(|| {
+                Arc::new(match *template {
+                    Some(at) => Frontier::of(stock.types.ones().map(|each| self.templates[at].room.row(each)), width),
+                    None => Frontier::of(std::iter::once(&*vec![0; width]), width),
+                })
+            });
+            self.frontiers.push(frontier.clone());
+        }
+        id
+    }
+
+    pub(super) fn tolerates(&self, tolerations: u32, taints: u32) -> bool {
+        let (tolerations, soft_too) = self.tolerations[tolerations];
+        let excused = |taint: &Taint| soft_too && taint.effect == Effect::PreferNoSchedule;
+        self.taints[taints].iter().all(|taint| excused(taint) || tolerates(tolerations, taint))
+    }
+}

@@ -1,0 +1,146 @@
+//! Passes one after another, with each claim launched as its cheapest offering in between.
+
+use std::sync::atomic::AtomicBool;
+
+use podpack_encoder::claims::{Cluster, HostId, ShapeId, Space};
+use podpack_encoder::{Problem, Table, Target};
+use podpack_model::MinValuesPolicy;
+use smallvec::SmallVec;
+
+use super::hosts::Claim;
+use super::pass::{Binding, Decision, Pass};
+use super::queue::{Queue, Run};
+use super::supply::{Filling, Supply};
+
+/// A claim lists at most this many types.
+const MOST_TYPES: usize = 600;
+
+/// A claim that has become a node.
+pub struct Launch {
+    pub claim: Claim,
+    pub shape: ShapeId,
+    pub row: usize,
+    pub instance_type: usize,
+    /// The offerings of the problem that it could be, the first being the one that it is.
+    pub targets: SmallVec<[Target; 1]>,
+}
+
+/// The greedy's whole answer. Hosts are the snapshot's nodes followed by the launches.
+pub struct Passes<'p> {
+    pub space: Space<'p>,
+    /// The pod at each place in the queue.
+    pub pods: Vec<u32>,
+    pub launches: Vec<Launch>,
+    pub bindings: Vec<Binding>,
+    /// What each claim held when it was launched.
+    loads: Table,
+    nothing: Vec<i64>,
+}
+
+impl<'p> Passes<'p> {
+    /// `None` if cancelled.
+    pub fn run(problem: &'p Problem, rounds: Option<u32>, cancel: Option<&AtomicBool>) -> Option<Self> {
+        let (Queue { pods, mut runs }, width) = (Queue::new(problem), problem.dimensions.count());
+        let mut space = Space::new(problem);
+        let (mut cluster, mut supply) = (Cluster::new(&mut space), Supply::new(&space));
+        let (loads, nothing) = (Table::zeroed(0, width), vec![0; width]);
+        let mut passes = Self { space, pods, launches: Vec::new(), bindings: Vec::new(), loads, nothing };
+        let rounds = if passes.space.has_usable_pool() { rounds.unwrap_or(u32::MAX) } else { 0 };
+        for round in 1..=rounds {
+            let decision = Pass::new(&mut passes.space, &cluster, &supply, &runs, round == 1).run(runs, cancel)?;
+            let (launched, bound) = (passes.launches.len(), passes.bindings.len());
+            for node in 0..cluster.shapes.len() {
+                cluster.loads.row_mut(node).copy_from_slice(decision.loads.row(node));
+            }
+            runs = passes.launch(decision, cluster.shapes.len());
+            if runs.is_empty() || passes.bindings.len() == bound || round == rounds {
+                break;
+            }
+            for (at, launch) in passes.launches.iter().enumerate().skip(launched) {
+                let Launch { claim: Claim { template, .. }, shape, row, instance_type, ref targets } = *launch;
+                let reserved = passes.space.templates[template].reserved.iter().find(|entry| entry.0 == row);
+                supply.launch(&passes.space, template, instance_type, reserved.map(|entry| entry.1));
+                cluster.launch(&mut passes.space, shape, passes.loads.row(at), row, targets.first().copied());
+            }
+            passes.bindings[bound..].iter().for_each(|binding| cluster.bind(binding.class, binding.host));
+        }
+        Some(passes)
+    }
+
+    /// The surviving types of a launch, cheapest first.
+    pub fn types_of(&self, at: usize) -> Vec<usize> {
+        let Launch { claim, shape, .. } = &self.launches[at];
+        self.listed_types(claim, *shape, self.loads.row(at))
+    }
+
+    fn listed_types(&self, claim: &Claim, shape: ShapeId, load: &[i64]) -> Vec<usize> {
+        let mut unlisted = self.space.types(shape).clone();
+        let is_new = |&instance_type: &usize| {
+            unlisted.has(instance_type) && {
+                unlisted.remove(instance_type);
+                true
+            }
+        };
+        self.rows(claim, shape, load).map(|(_, instance_type)| instance_type).filter(is_new).take(MOST_TYPES).collect()
+    }
+
+    /// What a claim can launch as, cheapest first, each with its type. One that holds reservations keeps to them.
+    fn rows<'a>(&'a self, claim: &'a Claim, shape: ShapeId, load: &'a [i64]) -> impl Iterator<Item = (usize, usize)> {
+        let filling = Filling { template: claim.template, shape, load, need: &self.nothing };
+        let (reserved, held) = (&self.space.templates[claim.template].reserved, &claim.grant.held);
+        let is_held =
+            |row| reserved.binary_search_by_key(&row, |it| it.0).is_ok_and(|at| held.contains(&reserved[at].1));
+        let rows = self.space.rows(shape).filter(move |&(_, instance_type)| filling.fits(&self.space, instance_type));
+        rows.filter(move |&(row, _)| held.is_empty() || is_held(row))
+    }
+
+    /// Cutting a claim's list of types to length can leave too few values, and then it is not launched.
+    fn survives_truncation(&self, claim: &Claim, shape: ShapeId, load: &[i64]) -> bool {
+        let min_values = &claim.grant.min_values;
+        if min_values.is_empty() || self.space.problem.settings.min_values == MinValuesPolicy::BestEffort {
+            return true;
+        }
+        let types = self.listed_types(claim, shape, load);
+        let reached = |floor, needed| self.space.variety(claim.template, floor, types.iter().copied(), needed);
+        types.len() < MOST_TYPES || min_values.iter().enumerate().all(|(at, &needed)| reached(at, needed) == needed)
+    }
+
+    /// Takes in a pass that started with so many nodes, and returns the pods that are left.
+    fn launch(&mut self, decision: Decision, nodes: usize) -> Vec<Run> {
+        let Decision { shapes, loads, claims, mut bindings, mut left } = decision;
+        let (problem, existing) = (self.space.problem, self.space.problem.snapshot.nodes.len());
+        let mut renumbered = Vec::with_capacity(claims.len());
+        for (host, claim) in (nodes..).zip(claims) {
+            let (shape, load) = (shapes[host], loads.row(host));
+            let cheapest = self.rows(&claim, shape, load).next();
+            let cheapest = cheapest.filter(|_| self.survives_truncation(&claim, shape, load));
+            renumbered.push(cheapest.map(|_| existing + self.launches.len()));
+            if let Some((row, instance_type)) = cheapest {
+                let targets = self.space.launchable(shape, row);
+                self.launches.push(Launch { claim, shape, row, instance_type, targets });
+                self.loads.push(load);
+            }
+        }
+        bindings.retain_mut(|Binding { place, class, host }| {
+            let Some(claim) = (*host as usize).checked_sub(nodes) else { return true };
+            let Some(node) = renumbered[claim] else {
+                left.push(Run { class: *class, places: *place as usize..*place as usize + 1 });
+                return false;
+            };
+            *host = node as HostId;
+            let (targets, allowed) =
+                (&mut self.launches[node - existing].targets, &problem.classes[*class as usize].allowed);
+            if targets.len() > 1 && targets.iter().any(|&target| allowed.has(target)) {
+                targets.retain(|target| allowed.has(*target));
+            }
+            true
+        });
+        if self.bindings.is_empty() {
+            self.bindings = bindings
+        } else {
+            self.bindings.append(&mut bindings)
+        }
+        left.sort_by_key(|run| run.places.start);
+        left
+    }
+}
