@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use podpack_datasets::{DEFAULT_CATALOG, check_embedded_fits, embedded_catalog};
 use podpack_model::{InputError, Reader, RepackSettings, Snapshot};
 use podpack_solver::{CatalogCache, Options, Outcome, Strategy};
 
@@ -11,6 +11,7 @@ use crate::{Error, Violation};
 /// Makes the snapshot, on the embedded catalog if the reader was given none.
 pub fn finish_reading(reader: Reader) -> Result<Snapshot, InputError> {
     let snapshot = reader.finish(|| embedded_catalog(DEFAULT_CATALOG))?;
+    check_embedded_fits(&snapshot)?;
     Ok(snapshot)
 }
 

@@ -63,7 +63,7 @@ impl InputFlags {
         let (kubeconfig, context) = (self.cluster.kubeconfig.as_deref(), self.cluster.context.as_deref());
         let asked = kubeconfig.is_some() || context.is_some() || (self.files.is_empty() && super::is_kubectl_plugin());
         if asked {
-            crate::cluster::read(&self.cluster, &mut |name, bytes| Ok(reader.add_bytes(name, bytes)?))?;
+            crate::cluster::fetch(kubeconfig, context, |list| Ok(reader.add_object("the cluster", &list)?))?;
         }
         Ok(asked)
     }

@@ -47,7 +47,6 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
 impl Claims {
     pub fn of(snapshot: &Snapshot, plan: &Plan) -> Result<Self> {
         let launches = Launches::new(snapshot, plan);
-        let default_template = default_template(snapshot);
         let waves = waves_by_node(plan);
         let cluster = fingerprint(snapshot.nodes.iter().map(|node| (&node.name, &node.claim)));
         let mut daemons = Daemons::new(snapshot);
@@ -59,8 +58,8 @@ impl Claims {
             let launch = launches.of(node).with_context(|| format!("node {} is not in the catalog", node.name))?;
             let slots = slots.remove(&node.name);
             let template = match &launch.pool.origin {
-                PoolOrigin::Karpenter(template) => template,
-                PoolOrigin::Default => &default_template,
+                PoolOrigin::Karpenter(template) => &**template,
+                PoolOrigin::Default => &default_template(launch.pool),
                 PoolOrigin::Group(_) => continue,
             };
             let mut requests = requests_of(&pods);
@@ -191,15 +190,13 @@ fn least_daemon_requests<'a>(daemons: &mut Daemons<'a>, node: &'a PlannedNode, l
     least
 }
 
-/// What Karpenter's getting-started guide for AWS would have the default pool's claims refer to.
-fn default_template(snapshot: &Snapshot) -> ClaimTemplate {
+/// A default pool has no object to copy from, so its claims refer to the class that most AWS clusters have.
+fn default_template(pool: &Pool) -> ClaimTemplate {
     let mut template = ClaimTemplate::default();
     let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
     template.spec.insert("nodeClassRef".into(), class);
     template.labels.insert("karpenter.k8s.aws/ec2nodeclass", "default");
-    if let Some(pool) = snapshot.pools.first() {
-        template.labels.insert(keys::NODE_POOL, pool.name.clone());
-    }
+    template.labels.insert(keys::NODE_POOL, pool.name.clone());
     template
 }
 

@@ -18,7 +18,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let Report { snapshot, plan, .. } = *report;
     let launches = Launches::new(snapshot, plan);
     write_wrapped(out, "", &headline(snapshot, plan))?;
-    for assumption in assumptions(snapshot) {
+    for assumption in assumptions(snapshot, plan) {
         write_wrapped(out, "", &assumption)?;
     }
     nodes::write(out, snapshot, plan, &launches)?;
@@ -66,7 +66,7 @@ fn headline(snapshot: &Snapshot, plan: &Plan) -> String {
 }
 
 /// What was assumed because the input did not say.
-fn assumptions(snapshot: &Snapshot) -> Vec<String> {
+fn assumptions(snapshot: &Snapshot, plan: &Plan) -> Vec<String> {
     let mut assumptions = Vec::new();
     if snapshot.default_catalog
         && let Some(catalog) = podpack_datasets::embedded_catalog(podpack_datasets::DEFAULT_CATALOG)
@@ -74,8 +74,10 @@ fn assumptions(snapshot: &Snapshot) -> Vec<String> {
         let date = catalog.priced_on.as_ref().map_or_else(String::new, |day| format!(", with prices of {day}"));
         assumptions.push(format!("Catalog: the embedded {}{date}.", catalog.name));
     }
-    if let (true, [pool]) = (snapshot.default_pool, &snapshot.pools[..]) {
-        assumptions.push(format!("The input has no NodePool, so the default pool is used: {}.", describe(pool)));
+    if let (true, [first, others @ ..]) = (snapshot.default_pool, &snapshot.pools[..]) {
+        assumptions.push(format!("The input has no NodePool, so the default pool is used: {}.", describe(first)));
+        let used = others.iter().filter(|pool| plan.nodes.iter().any(|node| node.node_pool == pool.name));
+        assumptions.extend(used.map(|pool| format!("For pods that need it, {}: {}.", pool.name, describe(pool))));
     }
     assumptions
 }
