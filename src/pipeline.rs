@@ -26,9 +26,9 @@ pub fn plan(
     let mut outcome = first_valid(options.strategy, |strategy| {
         let time_limit = options.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
         let options = Options { strategy, time_limit, ..options.clone() };
-        let solved: Result<Outcome, podpack_solver::TooLarge> = match repack {
-            Some(repack) => todo!("podpack_solver::repack(snapshot, &options, repack, cache)"),
-            None => todo!("podpack_solver::solve(snapshot, &options, cache)"),
+        let solved = match repack {
+            Some(repack) => podpack_solver::repack(snapshot, &options, repack, cache),
+            None => podpack_solver::solve(snapshot, &options, cache),
         };
         let outcome = solved.map_err(|too_large| {
             let mut error = InputError::new(too_large.to_string());
