@@ -1,11 +1,118 @@
 //! The `podpack.dev/v1` InstanceCatalog object.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ahash::HashSet;
 use serde_json::{Map, Value, json};
 
-use crate::{Catalog, InstanceType, Offering, Resources, format_quantity, keys};
+use crate::cluster::Objects;
+use crate::error::Fallible;
+use crate::providers::aws;
+use crate::read::{Field, Object};
+use crate::{Catalog, InstanceType, Labels, Offering, Price, Resources, Text, format_quantity, keys};
 
 /// The annotation that holds the day of a catalog's prices.
-pub(crate) const PRICED_ON: &str = "podpack.dev/priced-on";
+const PRICED_ON: &str = "podpack.dev/priced-on";
+/// In dollars an hour: far above any real price, and low enough for sums to stay exact.
+const MAX_PRICE: f64 = 1e6;
+
+pub(crate) fn read(object: &Object, objects: &mut Objects) -> Fallible<()> {
+    let spec = object.spec;
+    spec.expect_only(&["nodePools", "wellKnownLabels", "instanceTypes"]);
+    let mut names = HashSet::default();
+    let types = spec.get("instanceTypes").list(|field| {
+        let kind = read_type(field)?;
+        if names.insert(kind.name.clone()) { Ok(kind) } else { Err(field.get("name").refuse("is listed twice")) }
+    })?;
+
+    let offerings = || types.iter().flat_map(|kind| &kind.offerings);
+    let mut carried: HashSet<&Text> = types.iter().flat_map(|kind| kind.labels.keys()).collect();
+    carried.extend(offerings().flat_map(|offering| offering.labels.iter().map(|(key, _)| key)));
+    let mut well_known: BTreeSet<Text> = carried.into_iter().cloned().collect();
+    well_known.extend(spec.get("wellKnownLabels").texts()?);
+    well_known.retain(|key| !keys::WELL_KNOWN.contains(&&**key));
+    if offerings().any(|offering| offering.reservation_id.is_some()) && well_known.iter().any(|key| aws::owns(key)) {
+        well_known.insert(aws::RESERVATION_ID.into());
+    }
+
+    objects.catalogs.push(Arc::new(Catalog {
+        name: object.name.into(),
+        node_pools: spec.get("nodePools").texts()?,
+        reservation_key: well_known.iter().find(|key| key.ends_with("reservation-id")).cloned(),
+        well_known,
+        priced_on: object.annotation(PRICED_ON).stated()?,
+        types,
+    }));
+    Ok(())
+}
+
+fn read_type(field: Field) -> Fallible<InstanceType> {
+    field.expect_only(&["name", "labels", "capacity", "overhead", "volumeLimits", "offerings"]);
+    let mut labels = BTreeMap::new();
+    for (key, values) in field.get("labels").entries()? {
+        let key = keys::canonical(key);
+        if !matches!(key, keys::INSTANCE_TYPE | keys::ZONE | keys::CAPACITY_TYPE) {
+            let single = values.is_set() && !values.is_list();
+            labels.insert(field.intern(key), if single { vec![values.text()?] } else { values.texts()? });
+        }
+    }
+    let capacity = field.get("capacity").optional(Field::resources)?.ok_or_else(|| field.get("capacity").absent())?;
+    if capacity.stated(keys::PODS).is_none() {
+        field.get("capacity").get("pods").warn("is not given, so the type holds no pod");
+    }
+    let overhead = field.get("overhead").resources()?;
+    let less_overhead = |(name, amount): (&Text, i64)| (name.clone(), amount - overhead.get(name));
+    let mut allocatable: Resources = capacity.iter().map(less_overhead).collect();
+    if capacity.huge_pages() > 0 {
+        allocatable.set(keys::MEMORY, allocatable.get(keys::MEMORY).saturating_sub(capacity.huge_pages()).max(0));
+    }
+    Ok(InstanceType {
+        name: field.get("name").required()?,
+        labels,
+        capacity,
+        allocatable,
+        volume_limits: field.get("volumeLimits").resources()?,
+        offerings: field.get("offerings").list(read_offering)?,
+        capacity_overlaid: false,
+    })
+}
+
+fn read_offering(field: Field) -> Fallible<Offering> {
+    field.expect_only(&[
+        "zone",
+        "capacityType",
+        "price",
+        "available",
+        "reservationId",
+        "reservationCapacity",
+        "labels",
+    ]);
+    let capacity_type = field.get("capacityType");
+    capacity_type.choice(&keys::CAPACITY_TYPES.map(|name| (name, ())))?;
+    let reserved = capacity_type.str()? == keys::RESERVED;
+    let reservation = field.get("reservationId");
+    let labels = field.get("labels").labels()?;
+    Ok(Offering {
+        zone: field.get("zone").required()?,
+        capacity_type: capacity_type.required()?,
+        price: read_price(field.get("price"))?.ok_or_else(|| field.get("price").absent())?,
+        available: field.get("available").boolean()?.unwrap_or(true),
+        reservation_id: if reserved { Some(reservation.required()?) } else { None },
+        reservation_capacity: field.get("reservationCapacity").integer()?.unwrap_or(0),
+        labels: Labels::canonical(&labels),
+        price_overlaid: false,
+    })
+}
+
+pub(crate) fn read_price(field: Field) -> Fallible<Option<Price>> {
+    match field.number()? {
+        Some(dollars) if !(0.0..=MAX_PRICE).contains(&dollars) => {
+            Err(field.refuse(format_args!("is not between 0 and {MAX_PRICE} dollars an hour")))
+        }
+        dollars => Ok(dollars.map(Price::from_dollars)),
+    }
+}
 
 /// The catalog as an object that reads back equal.
 pub fn catalog_object(catalog: &Catalog) -> Value {
@@ -30,6 +137,7 @@ pub fn catalog_object(catalog: &Catalog) -> Value {
 fn type_object(kind: &InstanceType) -> Value {
     let mut overhead = kind.capacity.clone();
     overhead.subtract(&kind.allocatable);
+    overhead.subtract(&Resources::from_iter([(keys::MEMORY, kind.capacity.huge_pages())]));
     let overhead = overhead.iter().filter(|(_, amount)| *amount > 0).map(|(name, amount)| (name.clone(), amount));
     stated([
         ("name", json!(kind.name)),

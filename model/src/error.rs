@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use crate::Text;
+
+pub(crate) type Fallible<T> = Result<T, InputError>;
+
 /// A fault in the input, with as much of its place as is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,11 +32,8 @@ impl InputError {
         Self { too_large: true, ..Self::new(message) }
     }
 
-    /// Puts `step` before the field's path.
-    pub(crate) fn under(mut self, step: impl fmt::Display) -> Self {
-        let joint = if self.field.is_empty() || self.field.starts_with('[') { "" } else { "." };
-        self.field = format!("{step}{joint}{}", self.field);
-        self
+    pub(crate) fn two_versions(other_source: &str) -> Self {
+        Self::new(format!("differs from the version of it in {other_source}; keep one of the two"))
     }
 
     pub(crate) fn in_object(mut self, object: impl fmt::Display) -> Self {
@@ -62,3 +63,21 @@ impl fmt::Display for InputError {
 }
 
 impl std::error::Error for InputError {}
+
+/// Where an object was read, kept for what can only be said once all are known.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    pub source: Text,
+    pub object: Text,
+}
+
+impl Place {
+    pub fn fail(&self, field: &str, message: impl Into<String>) -> InputError {
+        InputError { field: field.into(), ..InputError::new(message) }.in_object(&self.object).in_source(&self.source)
+    }
+}
+
+/// A user's value as a message shows it: in quotes, escaped, and not too long.
+pub(crate) fn quoted(value: &str) -> String {
+    format!("{:?}", format!("{value:.80}"))
+}

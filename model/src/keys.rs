@@ -17,6 +17,7 @@ pub const INITIALIZED: &str = "karpenter.sh/initialized";
 pub const ON_DEMAND: &str = "on-demand";
 pub const SPOT: &str = "spot";
 pub const RESERVED: &str = "reserved";
+pub const CAPACITY_TYPES: [&str; 3] = [ON_DEMAND, SPOT, RESERVED];
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";

@@ -1,6 +1,6 @@
 //! The labels of one object.
 
-use crate::Text;
+use crate::{Text, keys};
 
 /// Key-value pairs, sorted by key so that equal sets compare and hash alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +27,26 @@ impl Labels {
         self.0.is_empty()
     }
 
+    /// The same labels under the current spelling of each key.
+    pub(crate) fn canonical(&self) -> Self {
+        let (current, aliased): (Vec<_>, Vec<_>) = self.0.iter().partition(|(key, _)| keys::canonical(key) == &**key);
+        let renamed = aliased.into_iter().map(|(key, value)| (keys::canonical(key).into(), value.clone()));
+        renamed.chain(current.into_iter().cloned()).collect()
+    }
+
+    /// The value; empty if there is none.
+    pub(crate) fn value(&self, key: &str) -> &str {
+        self.get(key).map_or("", |value| value)
+    }
+
+    pub(crate) fn extend(&mut self, other: &Self) {
+        *self = self.0.iter().chain(&other.0).cloned().collect();
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) {
+        self.0.retain(|(held, _)| &**held != key);
+    }
+
     fn position(&self, key: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|(held, _)| (**held).cmp(key))
     }
@@ -34,10 +54,11 @@ impl Labels {
 
 impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut labels = Self::default();
-        for (key, value) in pairs {
-            labels.insert(key, value);
-        }
-        labels
+        let mut pairs: Vec<(Text, Text)> = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        // Of equal keys the last one counts.
+        pairs.reverse();
+        pairs.sort_by(|a, b| a.0.cmp(&b.0));
+        pairs.dedup_by(|a, b| a.0 == b.0);
+        Self(pairs)
     }
 }

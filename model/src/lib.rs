@@ -5,12 +5,15 @@
 //! This is an internal crate of `podpack`; its API changes between releases.
 
 mod catalog;
+mod catalog_edit;
 mod catalog_format;
+mod cluster;
 mod disruption;
 mod drift;
 mod error;
 pub mod keys;
 mod labels;
+mod matching;
 mod node;
 mod options;
 mod plan;
@@ -25,6 +28,7 @@ mod rules;
 mod settings;
 mod snapshot;
 mod volume;
+mod warnings;
 
 pub use catalog::{Catalog, InstanceType, Offering};
 pub use catalog_format::catalog_object;
@@ -39,9 +43,10 @@ pub use pod::{Daemon, Owner, Pod, PodSpec, Refusal};
 pub use pool::{ClaimTemplate, Ec2Launch, KarpenterVersion, NodeGroup, Pool, PoolOrigin, Subnet};
 pub use price::Price;
 pub use providers::aws::capacity as aws_capacity;
+pub use providers::ibm::capacity as ibm_capacity;
 pub use providers::{finish_plan, with_free_choice};
 pub use quantity::{QuantityError, format_quantity, parse_quantity};
-pub use read::{Reader, read_catalogs, read_plan};
+pub use read::{Reader, decode, read_catalogs, read_plan, read_pod};
 pub use resources::Resources;
 pub use rules::{
     Effect, HostPort, LabelSelector, NodeTerm, Operator, PodTerm, Requirement, Spread, Taint, Toleration,

@@ -27,7 +27,7 @@ pub struct Node {
     pub volume_limits: Resources,
     /// The pods that are bound to it and not finished, daemons included.
     pub pods: Vec<Pod>,
-    /// The index of the pool that owns it.
+    /// The index of the pool that may remove it: by its NodeClaim, or as a Provisioner or node group.
     pub pool: Option<usize>,
     /// The name of its NodeClaim.
     pub claim: Option<Text>,

@@ -74,6 +74,8 @@ pub struct NodeGroup {
     /// The kind of the object that holds the size.
     pub kind: Text,
     pub size: u32,
+    /// The catalog that its own type was taken from.
+    pub whole_catalog: Arc<Catalog>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! Amounts of named resources.
 
-use crate::Text;
+use crate::{Text, keys};
 
 /// Amounts by resource name: `cpu` in millicores and everything else in whole units, as kube-scheduler counts.
 ///
@@ -42,6 +42,25 @@ impl Resources {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Takes from `defaults` each resource that is not listed.
+    pub(crate) fn fill_from(&mut self, defaults: &Self) {
+        for (name, amount) in defaults.iter() {
+            if let Err(at) = self.position(name) {
+                self.0.insert(at, (name.clone(), amount));
+            }
+        }
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str, i64) -> bool) {
+        self.0.retain(|(name, amount)| keep(name, *amount));
+    }
+
+    /// The bytes in huge pages of every size.
+    pub(crate) fn huge_pages(&self) -> i64 {
+        let pages = self.iter().filter(|(name, _)| name.starts_with(keys::HUGE_PAGES));
+        pages.fold(0, |sum, (_, bytes)| sum.saturating_add(bytes))
     }
 
     fn combine(&mut self, other: &Self, operation: fn(i64, i64) -> i64) {

@@ -1,0 +1,121 @@
+//! Changes to a catalog that copy it only if something does change, so that a prepared one stays shared.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::{Catalog, InstanceType, Offering, Text};
+
+/// A type that is copied when it is first changed.
+pub(crate) struct Draft<'a>(Cow<'a, InstanceType>);
+
+impl std::ops::Deref for Draft<'_> {
+    type Target = InstanceType;
+
+    fn deref(&self) -> &InstanceType {
+        &self.0
+    }
+}
+
+impl Draft<'_> {
+    pub fn change(&mut self) -> &mut InstanceType {
+        self.0.to_mut()
+    }
+
+    /// The capacity that pods may not use.
+    pub fn overhead(&self, resource: &str) -> i64 {
+        self.capacity.get(resource).saturating_sub(self.allocatable.get(resource))
+    }
+
+    pub fn resize(&mut self, resource: &str, capacity: i64, overhead: i64) {
+        if (self.capacity.get(resource), self.overhead(resource)) != (capacity, overhead) {
+            self.change().capacity.set(resource, capacity);
+            self.change().allocatable.set(resource, capacity.saturating_sub(overhead));
+        }
+    }
+
+    pub fn set_capacity(&mut self, resource: &str, capacity: i64) {
+        self.resize(resource, capacity, self.overhead(resource));
+    }
+
+    pub fn set_label(&mut self, key: &str, value: &str) {
+        if !matches!(self.label(key), [held] if &**held == value) {
+            self.change().labels.insert(key.into(), vec![value.into()]);
+        }
+    }
+
+    pub fn retain_offerings(&mut self, keep: impl Fn(&Offering) -> bool) {
+        if !self.offerings.iter().all(&keep) {
+            self.change().offerings.retain(keep);
+        }
+    }
+
+    /// Changes the offerings that `applies` picks.
+    pub fn change_offerings(&mut self, applies: impl Fn(&Offering) -> bool, change: impl FnMut(&mut Offering)) {
+        if self.offerings.iter().any(&applies) {
+            self.change().offerings.iter_mut().filter(|offering| applies(offering)).for_each(change);
+        }
+    }
+}
+
+impl InstanceType {
+    pub(crate) fn label(&self, key: &str) -> &[Text] {
+        self.labels.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// It can have this value, or does not say.
+    pub(crate) fn allows(&self, key: &str, value: &str) -> bool {
+        self.labels.get(key).is_none_or(|values| values.iter().any(|held| &**held == value))
+    }
+}
+
+impl Catalog {
+    /// The types for which `edit` returns true, as it leaves them.
+    pub(crate) fn edited(self: &Arc<Self>, mut edit: impl FnMut(&mut Draft) -> bool) -> Arc<Self> {
+        let drafts = self.types.iter().map(|kind| Draft(Cow::Borrowed(kind)));
+        let kept: Vec<_> = drafts.filter_map(|mut draft| edit(&mut draft).then_some(draft.0)).collect();
+        if kept.len() == self.types.len() && kept.iter().all(|kind| matches!(kind, Cow::Borrowed(_))) {
+            return self.clone();
+        }
+        Arc::new(Self {
+            name: self.name.clone(),
+            node_pools: self.node_pools.clone(),
+            well_known: self.well_known.clone(),
+            reservation_key: self.reservation_key.clone(),
+            priced_on: self.priced_on.clone(),
+            types: kept.into_iter().map(Cow::into_owned).collect(),
+        })
+    }
+
+    /// Like [`Self::edited`], keeping every type.
+    pub(crate) fn changed(self: &Arc<Self>, mut change: impl FnMut(&mut Draft)) -> Arc<Self> {
+        self.edited(|draft| {
+            change(draft);
+            true
+        })
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&InstanceType> {
+        // Most catalogs are in order of name, but none has to be.
+        let in_order = self.types.binary_search_by(|kind| (*kind.name).cmp(name)).ok();
+        in_order.map(|at| &self.types[at]).or_else(|| self.types.iter().find(|kind| &*kind.name == name))
+    }
+
+    pub(crate) fn offerings(&self) -> impl Iterator<Item = (&InstanceType, &Offering)> {
+        self.types.iter().flat_map(|kind| kind.offerings.iter().map(move |offering| (kind, offering)))
+    }
+}
+
+/// Replaces each catalog by `change` of it, keeping those that were one allocation as one.
+pub(crate) fn change_each<'a>(
+    catalogs: impl IntoIterator<Item = &'a mut Arc<Catalog>>,
+    mut change: impl FnMut(&Arc<Catalog>) -> Arc<Catalog>,
+) {
+    let mut done: Vec<(Arc<Catalog>, Arc<Catalog>)> = Vec::new();
+    for catalog in catalogs {
+        let at = done.iter().position(|(before, _)| Arc::ptr_eq(before, catalog)).unwrap_or_else(|| {
+            done.push((catalog.clone(), change(catalog)));
+            done.len() - 1
+        });
+        *catalog = done[at].1.clone();
+    }
+}
