@@ -4,13 +4,15 @@ use podpack_encoder::{Problem, Target};
 
 use crate::draft::Draft;
 use crate::exact::Valid;
-use crate::packing::{Bin, Market, Packing, Subset, Translation, construct};
+use crate::packing::{Bin, Item, Kind, Market, Packing, Subset, Translation, construct};
 use crate::pinning::{pins_of, simulate};
 
 pub(crate) struct Attempt<'p> {
     translation: Translation<'p>,
     market: Market,
     pub bins: Vec<Bin>,
+    /// Some limit or reservation stood in the way.
+    pub scarce: bool,
 }
 
 impl<'p> Attempt<'p> {
@@ -44,11 +46,46 @@ impl<'p> Attempt<'p> {
         // Limits rarely bind, and ignoring them leaves far fewer offerings to look at.
         let (mut market, mut bins) = build(false);
         let left = quotas_after(&market, &bins);
-        let is_blocked = |kind: &crate::packing::Kind| !kind.is_affordable(&left);
-        if market.kinds.iter().any(is_blocked) {
+        let is_blocked = |kind: &Kind| !kind.is_affordable(&left);
+        let scarce = market.kinds.iter().any(is_blocked);
+        if scarce {
             (market, bins) = build(true);
         }
-        Self { translation, market, bins }
+        Self { translation, market, bins, scarce }
+    }
+
+    /// Bars each item from pools lighter than both the heaviest that could still take it and those it is on now, so
+    /// that a search by price keeps the weights. Returns the limits that must stay used up for the same reason.
+    pub fn hold_weights(&mut self) -> Vec<bool> {
+        let (packing, offered) = (self.packing(), &self.market.kinds[..self.market.offered]);
+        let left = quotas_after(&self.market, &self.bins);
+        let mut held = vec![false; left.len()];
+        let lightest = offered.iter().map(|kind| kind.weight).min();
+        if offered.iter().all(|kind| Some(kind.weight) == lightest) {
+            return held;
+        }
+        for kind in offered.iter().filter(|kind| Some(kind.weight) > lightest) {
+            kind.charges.iter().for_each(|&(quota, taken)| held[quota as usize] |= taken > left[quota as usize]);
+        }
+        let heaviest = |item: &Item| {
+            let takes = |kind: &&Kind| {
+                kind.accepts.has(item.mask as usize) && item.load.fits(&kind.room) && kind.is_affordable(&left)
+            };
+            offered.iter().filter(takes).map(|kind| kind.weight).max().unwrap_or(i32::MIN)
+        };
+        let mut floors: Vec<i32> = packing.items.iter().map(heaviest).collect();
+        for bin in &self.bins {
+            let weight = self.market.kinds[bin.kind as usize].weight;
+            bin.contents.iter().for_each(|&(item, _)| floors[item as usize] = floors[item as usize].min(weight));
+        }
+        let targets: Vec<Target> = self.bins.iter().map(|bin| self.market.kinds[bin.kind as usize].target).collect();
+        let launches: Vec<Target> = self.draft().launches;
+        self.translation.raise_weights(&floors);
+        self.market = self.translation.market(self.scarce, &launches);
+        for (bin, target) in self.bins.iter_mut().zip(targets) {
+            bin.kind = self.market.kinds.partition_point(|kind| kind.target < target) as u32;
+        }
+        held
     }
 
     pub fn packing(&self) -> Packing<'_> {

@@ -11,6 +11,8 @@ pub(crate) struct Contest<'p> {
     pub baseline: Standing,
     pub best: Valid,
     pub standing: Standing,
+    /// Proven for the pods that the best plan places.
+    pub lower_bound: Option<podpack_model::Price>,
 }
 
 impl<'p> Contest<'p> {
@@ -22,7 +24,7 @@ impl<'p> Contest<'p> {
             .unwrap_or_else(|| strict_greedy(problem, QueueOrder::LargestFirst));
         let riders = Riders::find(problem, &valid);
         let baseline = Standing::of(problem, &valid, &riders, riders.cpu);
-        let mut contest = Self { problem, standing: baseline.clone(), baseline, best: valid };
+        let mut contest = Self { problem, standing: baseline.clone(), baseline, best: valid, lower_bound: None };
         if !riders.within(riders.cpu) {
             contest.enter(contest.best.clone());
         }

@@ -8,13 +8,17 @@ mod contest;
 pub mod diagnosis;
 pub mod draft;
 mod exact;
+mod lp;
+mod optimizer;
 mod options;
 mod packing;
 mod pinning;
 mod plan;
 mod reference;
 mod repack;
+mod search;
 mod strategy;
+mod tiny;
 
 pub use options::{Options, Outcome, Progress, Strategy};
 pub use podpack_encoder::{CatalogCache, TooLarge};

@@ -74,8 +74,7 @@ fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>,
             *held = narrowed;
         }
         for (index, preference) in (0..).zip(&class.preferences) {
-            let holds = preference.rule.as_ref().is_none_or(|rule| tallies.holds(rule, Some(node), target));
-            if !(holds && preference.targets.has(target)) {
+            if !tallies.keeps(preference, node, target) {
                 given_up.push((draft.steps.len() as u32, index));
             }
         }

@@ -17,7 +17,7 @@ pub(crate) struct Standing {
     pub given_up: usize,
     pub rider_cpu: i64,
     pub cost: Price,
-    weights_hold: bool,
+    pub weights_hold: bool,
 }
 
 /// Greater is better.

@@ -1,6 +1,6 @@
 //! The counts that rules between pods are tested on, as pods are bound.
 
-use podpack_encoder::{ClassId, HostCounts, Problem, Rule, TallyId, Target, Test};
+use podpack_encoder::{ClassId, HostCounts, Preference, Problem, Rule, TallyId, Target, Test};
 
 use crate::draft::NodeId;
 
@@ -97,6 +97,12 @@ impl<'p> Tallies<'p> {
             }
             Test::Near { may_found } => here > 0 || *may_found && self.totals[rule.tally as usize] == 0,
         }
+    }
+
+    #[inline]
+    pub fn keeps(&self, preference: &Preference, node: NodeId, target: Target) -> bool {
+        preference.targets.has(target)
+            && preference.rule.as_ref().is_none_or(|rule| self.holds(rule, Some(node), target))
     }
 
     /// Whether a pod's hard rules hold. It may found its affinity group only if none of its terms has a match.

@@ -55,10 +55,6 @@ impl Riders {
         self.needless.is_empty() && self.cpu <= allowed_cpu
     }
 
-    pub fn has(&self, step: usize) -> bool {
-        self.steps.binary_search_by_key(&step, |rider| rider.0).is_ok()
-    }
-
     /// Moves riders to new nodes of heavier pools until the weights hold, where that loses no pod.
     pub fn send_home(problem: &Problem, mut valid: Valid, allowed_cpu: i64) -> (Valid, Self) {
         // Each round can free a middle pool's limit for riders of a lighter one.

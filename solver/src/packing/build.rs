@@ -49,7 +49,8 @@ impl<'p> Translation<'p> {
             problem.classes[pin.class as usize].shared_claims.iter().for_each(|&(_, axis)| sum[axis] += 1);
             item_of.push(item as u32);
         }
-        let scale = Scale::new(problem, items.iter().enumerate().map(|(at, item)| (requests.row(at), item.count)));
+        let scale =
+            Scale::new(problem, items.iter().enumerate().map(|(at, item)| (requests.row(at), item.count)), false);
         items.iter_mut().enumerate().for_each(|(at, item)| item.load = scale.requests(requests.row(at)));
         let mut translation = Self { problem, pins, item_of, masks: Vec::new(), scale, items, limits: Vec::new() };
         translation.add_limits(&mut targets);

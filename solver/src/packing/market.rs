@@ -32,21 +32,23 @@ pub(crate) struct Market {
 pub(crate) struct Scale {
     /// The dimension, its unit, and the most of it that could ever be used.
     axes: Vec<(usize, i64, i64)>,
+    /// Requests round down instead, so that whatever truly fits still does.
+    relaxed: bool,
+}
+
+pub(crate) fn gcd(a: i64, b: i64) -> i64 {
+    if a == 0 { b } else { gcd(b % a, a) }
 }
 
 impl Scale {
     /// `demands` is each item's requests and count.
-    pub fn new<'a>(problem: &Problem, demands: impl Iterator<Item = (&'a [i64], u32)>) -> Self {
+    pub fn new<'a>(problem: &Problem, demands: impl Iterator<Item = (&'a [i64], u32)>, relaxed: bool) -> Self {
         let width = problem.dimensions.count();
         let (mut totals, mut divisors) = (vec![0i64; width], vec![0i64; width]);
         for (requests, count) in demands {
             for ((total, divisor), &amount) in totals.iter_mut().zip(&mut divisors).zip(requests) {
                 *total = total.saturating_add(amount.saturating_mul(count.into()));
-                let mut other = amount;
-                while *divisor != 0 {
-                    (other, *divisor) = (*divisor, other % *divisor);
-                }
-                *divisor = other;
+                *divisor = gcd(*divisor, amount);
             }
         }
         let axis = |dimension: usize| {
@@ -57,13 +59,14 @@ impl Scale {
             let total = if unit == divisor { totals[dimension] } else { i64::MAX };
             (totals[dimension] > least.max(0) || dimension == 0).then_some((dimension, unit, total))
         };
-        Self { axes: (0..width).filter_map(axis).take(MOST_AXES).collect() }
+        Self { axes: (0..width).filter_map(axis).take(MOST_AXES).collect(), relaxed }
     }
 
     pub fn requests(&self, amounts: &[i64]) -> Load {
         let mut load = Load::ZERO;
         for (slot, &(dimension, unit, _)) in load.0.iter_mut().zip(&self.axes) {
-            *slot = (amounts[dimension] as u64).div_ceil(unit as u64).min(Load::MOST as u64 + 1) as i32;
+            let rounding = if self.relaxed { 0 } else { unit - 1 };
+            *slot = (amounts[dimension].saturating_add(rounding) / unit).min(Load::MOST + 1) as i32;
         }
         load
     }
@@ -91,7 +94,7 @@ impl Market {
             mask.ones().for_each(|target| accepts[target * words + bit / 64] |= 1 << (bit % 64));
         }
         let mut flexible_room = None;
-        if problem.offerings.min_values.iter().any(|demands| !demands.is_empty()) {
+        if !scale.relaxed && problem.offerings.min_values.iter().any(|demands| !demands.is_empty()) {
             flexible_room = Some(leave_room_for_min_values(problem, masks, &mut accepts, words));
         }
         let room = flexible_room.as_ref().unwrap_or(&problem.room);

@@ -5,6 +5,7 @@ mod construct;
 mod fill;
 mod load;
 mod market;
+mod relax;
 mod subset;
 mod values;
 
@@ -12,7 +13,8 @@ pub(crate) use build::Translation;
 pub(crate) use construct::construct;
 pub(crate) use fill::Filler;
 pub(crate) use load::{Block, LANES, Load, MOST_AXES};
-pub(crate) use market::{Kind, Market};
+pub(crate) use market::{Kind, Market, gcd};
+pub(crate) use relax::Relaxation;
 pub(crate) use subset::Subset;
 pub(crate) use values::Values;
 

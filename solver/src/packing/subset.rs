@@ -71,10 +71,6 @@ impl<'m> Subset<'m> {
         Self::new(parent, bins.iter().flat_map(|bin| &bin.contents).copied().collect())
     }
 
-    pub fn item_of(&self, parent_item: u32) -> Option<u32> {
-        self.item_of.get(&parent_item).copied()
-    }
-
     /// The parent's bins in this packing's items.
     pub fn lower(&self, bins: &[Bin]) -> Vec<Bin> {
         let lower = |bin: &Bin| {

@@ -1,0 +1,127 @@
+//! The flow LP: pods flow fractionally onto fractional nodes, within each kind's room and its caps on each item.
+//!
+//! Kinds enter when the duals say that they pay, and cap rows when they are broken, so the program stays small.
+
+use smallvec::SmallVec;
+
+use super::program::{Entry, Program};
+use crate::clock::Clock;
+
+/// Pods that the LP treats as one. Sizes cover the resources, then the limits that several items share.
+#[derive(Clone)]
+pub(super) struct Demand {
+    pub sizes: SmallVec<[f64; 8]>,
+    pub count: f64,
+}
+
+/// A kind of node, or a group of existing nodes taken as one.
+pub(super) struct Supply {
+    /// `None` for existing nodes, which are there once and cost nothing.
+    pub price: Option<f64>,
+    pub room: Vec<f64>,
+    pub charges: Vec<Entry>,
+}
+
+struct Active {
+    supply: usize,
+    first_row: usize,
+    node_column: usize,
+    /// Each flow's column and, until it has a row, cap.
+    flows: Vec<(usize, Option<f64>)>,
+}
+
+pub(super) struct Flow<'a> {
+    demands: &'a [Demand],
+    quotas: &'a [f64],
+    program: Program,
+    active: Vec<Active>,
+}
+
+impl<'a> Flow<'a> {
+    /// A pod that nothing active takes costs `penalty`, which keeps the program feasible.
+    pub fn new(demands: &'a [Demand], quotas: &'a [f64], penalty: f64) -> Self {
+        let mut program = Program::new();
+        let wanted = demands.iter().map(|demand| (demand.count, f64::INFINITY, Vec::new()));
+        program
+            .add_rows(&wanted.chain(quotas.iter().map(|_| (f64::NEG_INFINITY, 1.0, Vec::new()))).collect::<Vec<_>>());
+        program
+            .add_columns(&(0..demands.len()).map(|row| (penalty, f64::INFINITY, vec![(row, 1.0)])).collect::<Vec<_>>());
+        Self { demands, quotas, program, active: Vec::new() }
+    }
+
+    pub fn has(&self, supply: usize) -> bool {
+        self.active.iter().any(|active| active.supply == supply)
+    }
+
+    /// `caps` is the most of each demand that one node of the supply holds.
+    pub fn activate(&mut self, id: usize, supply: &Supply, caps: impl Iterator<Item = f64>) {
+        let (first_row, node_column) = (self.program.rows(), self.program.columns());
+        self.program.add_rows(&vec![(f64::NEG_INFINITY, 0.0, Vec::new()); supply.room.len()]);
+        let charges =
+            supply.charges.iter().map(|&(quota, taken)| (self.demands.len() + quota, taken / self.quotas[quota]));
+        let entries = (0..supply.room.len()).map(|axis| (first_row + axis, -1.0)).chain(charges).collect();
+        let (cost, most) = supply.price.map_or((0.0, 1.0), |price| (price, f64::INFINITY));
+        let mut columns = vec![(cost, most, entries)];
+        let mut flows = Vec::new();
+        for ((row, demand), cap) in self.demands.iter().enumerate().zip(caps).filter(|(_, cap)| *cap > 0.0) {
+            let taken = demand.sizes.iter().zip(&supply.room).enumerate().filter(|(_, (size, _))| **size > 0.0);
+            let entries =
+                taken.map(|(axis, (size, room))| (first_row + axis, size / room.max(*size * 1e-3))).chain([(row, 1.0)]);
+            flows.push((node_column + columns.len(), supply.price.map(|_| cap)));
+            columns.push((0.0, supply.price.map_or(cap, |_| f64::INFINITY), entries.collect()));
+        }
+        self.program.add_columns(&columns);
+        self.active.push(Active { supply: id, first_row, node_column, flows });
+    }
+
+    pub fn solve(&mut self, clock: Clock) -> bool {
+        let mut primal = !self.program.values.is_empty();
+        while self.program.solve(primal, clock) {
+            let values = &self.program.values;
+            let mut rows = Vec::new();
+            for active in &mut self.active {
+                for (column, cap) in &mut active.flows {
+                    if let Some(cap) =
+                        cap.take_if(|cap| values[*column] > *cap * values[active.node_column] * (1.0 + 1e-6) + 1e-7)
+                    {
+                        rows.push((f64::NEG_INFINITY, 0.0, vec![(*column, 1.0), (active.node_column, -cap)]));
+                    }
+                }
+            }
+            if rows.is_empty() {
+                return true;
+            }
+            self.program.add_rows(&rows);
+            primal = false;
+        }
+        false
+    }
+
+    pub fn objective(&self) -> f64 {
+        self.program.objective
+    }
+
+    pub fn work(&self) -> u64 {
+        self.program.work
+    }
+
+    pub fn demand_prices(&self) -> &[f64] {
+        &self.program.duals[..self.demands.len()]
+    }
+
+    /// The price of one unit of each quota.
+    pub fn quota_prices(&self) -> Vec<f64> {
+        self.quotas
+            .iter()
+            .zip(&self.program.duals[self.demands.len()..])
+            .map(|(all, dual)| (-dual).max(0.0) / all)
+            .collect()
+    }
+
+    /// Each active supply with the price of all its room in each resource.
+    pub fn room_prices(&self, axes: usize) -> impl Iterator<Item = (usize, impl Iterator<Item = f64>)> {
+        self.active
+            .iter()
+            .map(move |active| (active.supply, self.program.duals[active.first_row..][..axes].iter().map(|dual| -dual)))
+    }
+}

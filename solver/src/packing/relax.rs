@@ -1,0 +1,89 @@
+//! The packing that a lower bound is proven on: true requests, zones free, and only rules that hold in any order.
+
+use std::collections::BTreeMap;
+
+use ahash::AHashMap;
+use podpack_encoder::{ClassId, MaskInterner, Problem, SharedMask, TallyId, Test};
+
+use super::market::Scale;
+use super::{Item, Limit, Market, Packing, Subset, Tie};
+
+pub(crate) struct Relaxation {
+    market: Market,
+    items: Vec<Item>,
+    limits: Vec<Limit>,
+}
+
+impl Relaxation {
+    /// Preferences bind only with `keeping_preferences`, for a plan that gives up none.
+    pub fn new(problem: &Problem, unplaced: &[u32], keeping_preferences: bool, scarce: bool) -> Self {
+        let placed = |class: ClassId| problem.size_of(class) as u32 - unplaced[class as usize];
+        let classes: Vec<ClassId> = (0..problem.classes.len() as ClassId).filter(|&class| placed(class) > 0).collect();
+        let scale = Scale::new(problem, classes.iter().map(|&class| (problem.requests_of(class), placed(class))), true);
+        let (mut interner, mut numbers, mut masks) = (MaskInterner::default(), AHashMap::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut capped = BTreeMap::<(TallyId, u32), Vec<usize>>::new();
+        for &id in &classes {
+            let class = &problem.classes[id as usize];
+            let kept = class.preferences.iter().filter(|_| keeping_preferences);
+            let targets = kept.clone().fold(class.allowed.clone(), |mask, kept| interner.and(&mask, &kept.targets));
+            let mask = *numbers.entry(targets).or_insert_with_key(|targets| {
+                let widened = interner.intern(across_zones(problem, targets));
+                masks.iter().position(|known: &SharedMask| *known == widened).unwrap_or_else(|| {
+                    masks.push(widened);
+                    masks.len() - 1
+                })
+            });
+            // Of the pods that both test a count and add to it, the last one bound sees all the others.
+            for rule in class.rules.iter().chain(kept.filter_map(|kept| kept.rule.as_ref())) {
+                if let (Test::AtMost { count, .. }, None) = (&rule.test, problem.topology.layout_of(rule.tally))
+                    && problem.topology.counts(rule.tally, id)
+                {
+                    capped.entry((rule.tally, count.saturating_add(1))).or_default().push(items.len());
+                }
+            }
+            items.push(Item {
+                load: scale.requests(problem.requests_of(id)),
+                count: placed(id),
+                mask: mask as u32,
+                ties: Default::default(),
+            });
+        }
+        let mut limits = Vec::new();
+        for ((tally, cap), mut members) in capped.into_iter().filter(|((_, cap), _)| *cap <= i16::MAX as u32) {
+            members.dedup();
+            members
+                .iter()
+                .for_each(|&item| items[item].ties.push(Tie { limit: limits.len() as u32, members: 1, owns: true }));
+            limits.push(Limit { cap, tally, most_residents: u32::from(!problem.snapshot.nodes.is_empty()) });
+        }
+        let mut market = Market::survey(problem, &masks, &scale, scarce, &[]);
+        if !scarce {
+            market.kinds.iter_mut().for_each(|kind| kind.charges.clear());
+        }
+        Self { market, items, limits }
+    }
+
+    pub fn packing(&self) -> Packing<'_> {
+        Subset::whole(&Packing { market: &self.market, items: self.items.clone(), limits: self.limits.clone() }).packing
+    }
+}
+
+/// Adds each offering that differs from one in the mask only by zone, which lets a kind stand for all its zones.
+fn across_zones(problem: &Problem, mask: &podpack_encoder::Mask) -> podpack_encoder::Mask {
+    let mut widened = mask.clone();
+    let mut start = 0;
+    for twins in
+        problem.offerings.list.chunk_by(|a, b| (a.pool, a.instance_type, a.price) == (b.pool, b.instance_type, b.price))
+    {
+        let range = start..start + twins.len();
+        if range.clone().any(|offering| mask.has(offering)) {
+            range
+                .clone()
+                .filter(|&offering| problem.room.row(offering).iter().all(|free| *free >= 0))
+                .for_each(|offering| widened.insert(offering));
+        }
+        start = range.end;
+    }
+    widened
+}

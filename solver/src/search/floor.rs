@@ -1,0 +1,162 @@
+//! The nodes of a search, laid out for scanning, with a journal to undo a failed trial.
+
+use crate::packing::{Bin, Block, LANES, Load, MOST_AXES, Packing, Presence};
+
+/// The first entry of every node stands for no pod, so that a plain move is a swap with it.
+pub(super) const NOTHING: u32 = u32::MAX;
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub kind: usize,
+    pub open: bool,
+    /// Its load less its room; positive where it overflows.
+    pub excess: Load,
+    /// What a unit of overflow in each resource counts for.
+    pub weights: [f32; MOST_AXES],
+    /// Each item on it, and how many.
+    pub entries: Vec<(u32, u32)>,
+    /// The entries' loads: one block for each axis of each run of [`LANES`] entries.
+    pub sizes: Vec<Block>,
+}
+
+enum Change {
+    Pods { slot: usize, item: u32, copies: i32 },
+    Opened(usize),
+    Closed(usize),
+}
+
+pub(super) struct Floor<'a> {
+    pub packing: &'a Packing<'a>,
+    pub slots: Vec<Slot>,
+    /// For each slot, the state of each limit.
+    present: Vec<Presence>,
+    pub base_weights: [f32; MOST_AXES],
+    journal: Vec<Change>,
+    pub work: u64,
+}
+
+impl<'a> Floor<'a> {
+    pub fn new(packing: &'a Packing<'a>, bins: &[Bin]) -> Self {
+        // Overflow is measured in average pods.
+        let mut base_weights = [0.0; MOST_AXES];
+        for (axis, weight) in base_weights.iter_mut().enumerate().take(packing.market.axes) {
+            let users = || packing.items.iter().filter(|item| item.load.0[axis] > 0);
+            let total: f32 = users().map(|item| item.load.0[axis] as f32 * item.count as f32).sum();
+            *weight = users().map(|item| item.count as f32).sum::<f32>() / total.max(1.0);
+        }
+        let mut floor =
+            Self { packing, slots: Vec::new(), present: Vec::new(), base_weights, journal: Vec::new(), work: 0 };
+        for bin in bins {
+            let slot = floor.open(bin.kind as usize);
+            bin.contents.iter().for_each(|&(item, count)| floor.shift(slot, item, count as i32));
+        }
+        floor.keep();
+        floor
+    }
+
+    /// Existing nodes are listed even when empty.
+    pub fn bins(&self) -> Vec<Bin> {
+        let wanted = |slot: &&Slot| slot.open && (slot.entries.len() > 1 || slot.kind >= self.packing.market.offered);
+        let bin = |slot: &Slot| Bin { kind: slot.kind as u32, contents: slot.entries[1..].to_vec() };
+        self.slots.iter().filter(wanted).map(bin).collect()
+    }
+
+    #[inline]
+    pub fn present(&self, slot: usize) -> &[Presence] {
+        &self.present[slot * self.packing.limits.len()..][..self.packing.limits.len()]
+    }
+
+    /// Whether the limits let a node take one item in place of another.
+    #[inline]
+    pub fn allows(&self, slot: usize, arriving: u32, leaving: u32) -> bool {
+        let (packing, present) = (self.packing, self.present(slot));
+        let leaving = packing.items.get(leaving as usize).map_or(&[][..], |item| &item.ties);
+        packing.items[arriving as usize].ties.iter().all(|&tie| {
+            let mut here = present[tie.limit as usize];
+            here.add(tie, 1);
+            leaving.iter().filter(|gone| gone.limit == tie.limit).for_each(|gone| here.add(*gone, -1));
+            here.owners == 0 || u32::from(here.members) <= packing.limits[tie.limit as usize].cap
+        })
+    }
+
+    /// Must come before any slot is closed in the same trial, whose slot it might otherwise take.
+    pub fn open(&mut self, kind: usize) -> usize {
+        let limits = self.packing.limits.len();
+        let slot = self.slots.iter().position(|slot| !slot.open).unwrap_or_else(|| {
+            let sizes = vec![[0; LANES]; self.packing.market.axes];
+            let entries = vec![(NOTHING, 0)];
+            self.slots.push(Slot { kind, open: false, excess: Load::ZERO, weights: self.base_weights, entries, sizes });
+            self.present.resize(self.slots.len() * limits, Presence::default());
+            self.slots.len() - 1
+        });
+        let held = &mut self.slots[slot];
+        (held.kind, held.open, held.excess) = (kind, true, Load::ZERO.plus(&self.packing.market.kinds[kind].room, -1));
+        self.packing.seat_residents(kind, &mut self.present[slot * limits..][..limits]);
+        self.journal.push(Change::Opened(slot));
+        slot
+    }
+
+    /// Closes a slot, and adds what it held to `displaced`.
+    pub fn close(&mut self, slot: usize, displaced: &mut Vec<(u32, u32)>) {
+        while let [_, .., (item, count)] = self.slots[slot].entries[..] {
+            displaced.push((item, count));
+            self.shift(slot, item, -(count as i32));
+        }
+        self.slots[slot].open = false;
+        self.journal.push(Change::Closed(slot));
+    }
+
+    #[inline]
+    pub fn shift(&mut self, slot: usize, item: u32, copies: i32) {
+        self.journal.push(Change::Pods { slot, item, copies });
+        self.apply(slot, item, copies);
+    }
+
+    fn apply(&mut self, at: usize, id: u32, copies: i32) {
+        let (item, axes) = (&self.packing.items[id as usize], self.packing.market.axes);
+        let slot = &mut self.slots[at];
+        slot.excess = slot.excess.plus(&item.load, copies);
+        for tie in &item.ties {
+            self.present[at * self.packing.limits.len() + tie.limit as usize].add(*tie, copies);
+        }
+        let write = |sizes: &mut Vec<Block>, entry: usize, load: &Load| {
+            sizes[entry / LANES * axes..]
+                .iter_mut()
+                .zip(&load.0[..axes])
+                .for_each(|(block, size)| block[entry % LANES] = *size);
+        };
+        match slot.entries.iter().position(|entry| entry.0 == id) {
+            None => {
+                slot.entries.push((id, copies as u32));
+                slot.sizes.resize(slot.entries.len().div_ceil(LANES) * axes, [0; LANES]);
+                write(&mut slot.sizes, slot.entries.len() - 1, &item.load);
+            }
+            Some(entry) if slot.entries[entry].1 as i32 + copies > 0 => {
+                slot.entries[entry].1 = slot.entries[entry].1.wrapping_add_signed(copies);
+            }
+            Some(entry) => {
+                slot.entries.swap_remove(entry);
+                if let Some(&(moved, _)) = slot.entries.get(entry) {
+                    write(&mut slot.sizes, entry, &self.packing.items[moved as usize].load);
+                }
+                write(&mut slot.sizes, slot.entries.len(), &Load::ZERO);
+                slot.sizes.truncate(slot.entries.len().div_ceil(LANES) * axes);
+            }
+        }
+    }
+
+    pub fn keep(&mut self) {
+        self.journal.clear();
+    }
+
+    pub fn undo(&mut self) {
+        self.work += 4 * self.journal.len() as u64;
+        while let Some(change) = self.journal.pop() {
+            match change {
+                Change::Pods { slot, item, copies } => self.apply(slot, item, -copies),
+                Change::Opened(slot) => self.slots[slot].open = false,
+                Change::Closed(slot) => self.slots[slot].open = true,
+            }
+        }
+    }
+}
