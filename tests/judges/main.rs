@@ -1,0 +1,9 @@
+//! The judges of podpack's plans. docs/testing.md says what each one shows.
+
+mod conformance;
+mod program;
+mod promises;
+mod random;
+mod reports;
+mod scheduler;
+mod validators;
