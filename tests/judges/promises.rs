@@ -62,7 +62,7 @@ fn check_alternatives(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> 
             let mut changed = Plan::default();
             (changed.nodes, changed.placements) = (plan.nodes.clone(), plan.placements.clone());
             let stand_in = &mut changed.nodes[at];
-            (stand_in.instance_type, stand_in.price) = (alternative.clone(), 0.0);
+            (stand_in.instance_type, stand_in.price, stand_in.reservation_id) = (alternative.clone(), 0.0, None);
             stand_in.alternatives.push(node.instance_type.clone());
             if let Some(violation) = validate(snapshot, &changed, settings).violations.first() {
                 bail!("with the alternative {alternative} for {}: {violation}", node.name);
