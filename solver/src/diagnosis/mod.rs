@@ -1,11 +1,50 @@
 //! Says why a pod has no place.
+//!
+//! Each pool is asked for a new node that would hold the pod alone, and answers with the first [`Obstacle`] it meets.
+//! The pool that gets furthest is the one to fix, so its obstacle is the one put into words.
 
-use podpack_encoder::{ClassId, Problem};
+mod account;
+mod examiner;
+mod obstacle;
+mod shelf;
+mod slips;
+mod wording;
+
+pub use account::{Account, Accountant, PoolVerdict};
+
+use podpack_encoder::{ClassId, Mask, Problem};
 use podpack_model::{Reason, Text};
 
+use self::examiner::Examiner;
+use self::obstacle::Obstacle;
 use crate::draft::Draft;
 
 /// For each of these classes, why a further pod of it cannot join the finished draft.
-pub(crate) fn causes(_problem: &Problem, _draft: &Draft, classes: &[ClassId]) -> Vec<(Reason, Text)> {
-    classes.iter().map(|_| Default::default()).collect()
+pub(crate) fn causes(problem: &Problem, draft: &Draft, classes: &[ClassId]) -> Vec<(Reason, Text)> {
+    if classes.is_empty() {
+        return Vec::new();
+    }
+    let mut examiner = Examiner::new(problem, draft, draft.steps.len());
+    let nodes = Mask::range(problem.targets(), problem.offerings.list.len()..problem.targets());
+    let cause = |&class: &ClassId| {
+        if let Some(refusal) = problem.census.identities[class as usize].refusal {
+            return (refusal.reason, refusal.message.as_str().into());
+        }
+        let pools = &problem.snapshot.pools;
+        let obstacles = (0..pools.len()).rev().map(|pool| (pool, examiner.examine(class, pool)));
+        let nearest = obstacles.max_by_key(|(pool, obstacle)| (obstacle.nearness(), pools[*pool].weight));
+        let Some((pool, obstacle)) = nearest else { return (Reason::NoPoolMatches, "there is no pool".into()) };
+        let (name, words) = (&pools[pool].name, examiner.put_in_words(class, pool, &obstacle));
+        let mut message = match pools.len() {
+            1 => format!("pool {name}: {words}"),
+            many => format!("pool {name}, the nearest of {many}: {words}"),
+        };
+        if matches!(obstacle, Obstacle::None(_)) {
+            message += ", but this strategy left the pod out; try another strategy, or more rounds";
+        } else if problem.classes[class as usize].allowed.intersects(&nodes) {
+            message += "; the existing nodes that match have no place for it";
+        }
+        (obstacle.reason(problem, class, pool), message.into())
+    };
+    classes.iter().map(cause).collect()
 }

@@ -1,0 +1,260 @@
+//! Says why one pod or node of a finished plan is where it is, pool by pool.
+
+use ahash::AHashMap;
+use podpack_encoder::{CPU, ClassId, Mask, PODS, Problem, Target};
+use podpack_model::{Plan, PlannedNode, Reason, Text};
+
+use super::examiner::Examiner;
+use super::obstacle::Obstacle;
+use super::wording::{self, amount_of, axis_name, join, offering_at, rounded};
+use crate::draft::{Draft, NodeId, Step};
+use crate::exact::Peers;
+
+#[derive(Debug, Default)]
+pub struct Account {
+    /// Whole sentences.
+    pub findings: Vec<String>,
+    /// Heaviest first.
+    pub pools: Vec<PoolVerdict>,
+}
+
+/// What a pool says to a pod alone, or to all the pods of a node.
+#[derive(Debug)]
+pub struct PoolVerdict {
+    pub pool: Text,
+    /// `None` if it could take them.
+    pub reason: Option<Reason>,
+    pub message: String,
+}
+
+pub struct Accountant<'p> {
+    problem: &'p Problem<'p>,
+    draft: Draft,
+    /// The pending pod of each step.
+    pods: Vec<usize>,
+    nodes: AHashMap<&'p str, NodeId>,
+}
+
+impl<'p> Accountant<'p> {
+    /// Leaves out the plan's nodes that no pool offers, and its pods that are not pending.
+    pub fn new(problem: &'p Problem<'p>, plan: &'p Plan) -> Self {
+        let (snapshot, mut draft) = (problem.snapshot, Draft::default());
+        let mut nodes: AHashMap<&str, NodeId> = snapshot.nodes.iter().map(|node| &*node.name).zip(0..).collect();
+        let mut offerings = AHashMap::<_, Vec<Target>>::new();
+        for (target, offering) in problem.offerings.list.iter().enumerate() {
+            let (described, listed) = (problem.offerings.instance_type(target), problem.offerings.listed(target));
+            let pool = &snapshot.pools[offering.pool as usize].name;
+            let kind = (pool, &described.name, &listed.zone, &listed.capacity_type, &listed.reservation_id);
+            offerings.entry(kind).or_default().push(target);
+        }
+        for PlannedNode { name, node_pool, instance_type, zone, capacity_type, reservation_id, labels, .. } in &plan.nodes {
+            let Some(variants) = offerings.get(&(node_pool, instance_type, zone, capacity_type, reservation_id)) else {
+                continue;
+            };
+            let pool = &snapshot.pools[problem.offerings.list[variants[0]].pool as usize];
+            let chosen = variants.iter().find(|&&target| problem.offerings.chosen_labels(pool, target) == *labels);
+            nodes.insert(name, (snapshot.nodes.len() + draft.launches.len()) as NodeId);
+            draft.launches.push(*chosen.unwrap_or(&variants[0]));
+        }
+        let pending: AHashMap<&str, usize> = snapshot.pending.iter().map(|pod| &*pod.id).zip(0..).collect();
+        let mut pods = Vec::new();
+        for placement in &plan.placements {
+            if let Some((&pod, &node)) = pending.get(&*placement.pod).zip(nodes.get(&*placement.node)) {
+                draft.steps.push(Step { class: problem.census.pending[pod], node });
+                pods.push(pod);
+            }
+        }
+        Self { problem, draft, pods, nodes }
+    }
+
+    /// `pod` is an index into the snapshot's pending pods.
+    pub fn of_pod(&self, pod: usize) -> Account {
+        let (problem, class) = (self.problem, self.problem.census.pending[pod]);
+        let mut account = Account { findings: self.demands(class), pools: Vec::new() };
+        if problem.census.identities[class as usize].refusal.is_some() {
+            return account;
+        }
+        let step = self.pods.iter().position(|&placed| placed == pod);
+        let mut examiner = Examiner::new(problem, &self.draft, step.unwrap_or(self.pods.len()));
+        let node = step.map(|step| self.draft.steps[step].node);
+        match node.map(|node| (node, self.draft.target(problem, node))) {
+            Some((_, target)) if problem.node_of(target).is_some() => {
+                account.findings.push("That node is there already and has room, so the pod adds no cost.".into());
+            }
+            Some((node, offering)) => {
+                examiner.refund(Some(offering));
+                account.findings.push(self.share(class, node, offering));
+                account.findings.extend(self.existing_nodes(class, &examiner));
+            }
+            None => account.findings.extend(self.existing_nodes(class, &examiner)),
+        }
+        account.pools = self.verdicts(|pool| match examiner.examine(class, pool) {
+            Obstacle::None(offering) => (None, format!("alone, the pod would need a {}", offering_at(problem, offering))),
+            obstacle => (Some(obstacle.reason(problem, class, pool)), examiner.put_in_words(class, pool, &obstacle)),
+        });
+        account
+    }
+
+    /// `None` for a node that is neither in the snapshot nor among what the pools offer.
+    pub fn of_node(&self, name: &str) -> Option<Account> {
+        let (problem, node) = (self.problem, *self.nodes.get(name)?);
+        let (target, load) = (self.draft.target(problem, node), self.load(node));
+        let mut account = Account::default();
+        let residents: Vec<usize> = (0..self.pods.len()).filter(|&step| self.draft.steps[step].node == node).collect();
+        if residents.is_empty() {
+            return Some(account);
+        }
+        let used = (0..load.len()).filter(|&axis| load[axis] > 0 && axis < problem.dimensions.resources.len());
+        let fill = used.map(|axis| {
+            let (resource, room) = (&problem.dimensions.resources[axis], problem.room.row(target)[axis]);
+            let [taken, free] = [load[axis], room].map(|amount| rounded(resource, amount, f64::round));
+            format!("{taken} of {free} {resource} ({:.0}%)", 100.0 * load[axis] as f64 / room.max(1) as f64)
+        });
+        account.findings.push(format!("Of the room that it has free, the pods planned on it take {}.", join(fill, ", ")));
+        if problem.node_of(target).is_none() {
+            let mut examiner = Examiner::new(problem, &self.draft, 0);
+            examiner.refund(Some(target));
+            account.pools = self.verdicts(|pool| self.replacement(&mut examiner, pool, target, &residents, &load));
+        }
+        Some(account)
+    }
+
+    /// The cheapest node of a pool that would hold the pods of these steps, which are on `current`.
+    fn replacement(
+        &self,
+        examiner: &mut Examiner<'p>,
+        pool: usize,
+        current: Target,
+        steps: &[usize],
+        load: &[i64],
+    ) -> (Option<Reason>, String) {
+        let problem = self.problem;
+        let (mut suiting, mut settled) = (problem.of_pool[pool].clone(), Mask::all(problem.targets()));
+        for &step in steps {
+            let class = self.draft.steps[step].class;
+            let encoded = &problem.classes[class as usize];
+            if problem.of_pool[pool].shared_ones(&encoded.allowed).all(|offering| !encoded.fits.has(offering)) {
+                let (obstacle, pod) = (examiner.examine(class, pool), &problem.snapshot.pending[self.pods[step]].id);
+                let words = examiner.put_in_words(class, pool, &obstacle);
+                return (Some(obstacle.reason(problem, class, pool)), format!("{pod} cannot run there: {words}"));
+            }
+            suiting.and(&encoded.allowed);
+            Peers::keep_for_class(problem, &mut settled, class, current);
+            encoded.preferences.iter().filter(|it| it.targets.has(current)).for_each(|it| settled.and(&it.targets));
+        }
+        if suiting.is_empty() {
+            return (Some(Reason::NoPoolMatches), "no one node of it has the labels that all these pods need".into());
+        }
+        problem.fit.narrow(&mut suiting, load);
+        let Some(cheapest) = suiting.first() else {
+            return (Some(Reason::NoInstanceTypeFits), "no type that they allow is large enough for them all".into());
+        };
+        let class = self.draft.steps[steps[0]].class;
+        if let Some(obstacle) = examiner.exhausted(&suiting) {
+            return (Some(Reason::LimitExceeded), examiner.put_in_words(class, pool, &obstacle));
+        }
+        let price = |offering: Target| problem.offerings.list[offering].price;
+        let words = offering_at(problem, cheapest);
+        if suiting.has(current) && price(cheapest) == price(current) {
+            return (None, "no cheaper node of it holds these pods".into());
+        }
+        let but = if price(cheapest) >= price(current) {
+            ""
+        } else if problem.weight_of(cheapest) < problem.weight_of(current) {
+            ", but its weight is lower"
+        } else if !settled.has(cheapest) {
+            ", but a spread, an affinity or a preference holds the pods where they are"
+        } else if !examiner.quotas.afford(problem, cheapest) {
+            ", but a limit or a reservation leaves no room for it"
+        } else if examiner.too_few_values(pool, &suiting).is_some() {
+            ", but too few types would fit to meet its minValues"
+        } else {
+            ", which is cheaper"
+        };
+        (None, format!("its cheapest node that holds these pods is a {words}{but}"))
+    }
+
+    fn verdicts(&self, mut ask: impl FnMut(usize) -> (Option<Reason>, String)) -> Vec<PoolVerdict> {
+        let pools = &self.problem.snapshot.pools;
+        let mut order: Vec<usize> = (0..pools.len()).collect();
+        order.sort_by_key(|&pool| std::cmp::Reverse(pools[pool].weight));
+        let verdict = |pool: usize| {
+            let (reason, message) = ask(pool);
+            PoolVerdict { pool: pools[pool].name.clone(), reason, message }
+        };
+        order.into_iter().map(verdict).collect()
+    }
+
+    fn load(&self, node: NodeId) -> Vec<i64> {
+        self.loads().row(node as usize).to_vec()
+    }
+
+    fn loads(&self) -> podpack_encoder::Table {
+        let nodes = self.problem.snapshot.nodes.len() + self.draft.launches.len();
+        let mut loads = podpack_encoder::Table::zeroed(nodes, self.problem.dimensions.count());
+        for step in &self.draft.steps {
+            let amounts = loads.row_mut(step.node as usize).iter_mut().zip(self.problem.requests_of(step.class));
+            amounts.for_each(|(load, amount)| *load = load.saturating_add(*amount));
+        }
+        loads
+    }
+
+    /// What the pod asks for, and each hard rule that narrows its choice.
+    fn demands(&self, class: ClassId) -> Vec<String> {
+        let (identity, requests) = (&self.problem.census.identities[class as usize], self.problem.requests_of(class));
+        let spec = identity.spec;
+        let asked = (0..requests.len()).filter(|&axis| axis != PODS && requests[axis] > 0);
+        let mut rules = vec![match join(asked.map(|axis| amount_of(self.problem, axis, requests[axis])), ", ") {
+            nothing if nothing.is_empty() => "requests no resources".into(),
+            amounts => format!("requests {amounts}"),
+        }];
+        rules.extend(spec.node_selector.iter().map(|each| format!("needs {}", wording::requirement(each))));
+        let terms = Some(&spec.required_terms).filter(|terms| !terms.is_empty());
+        rules.extend(terms.map(|terms| format!("needs {}", wording::node_terms(terms))));
+        rules.extend(spec.host_ports.iter().map(|port| format!("holds host port {}/{}", port.port, port.protocol)));
+        rules.extend(spec.spreads.iter().filter(|it| it.required).map(|it| format!("keeps the {}", wording::spread(it))));
+        rules.extend(spec.affinity.iter().map(|term| format!("must be near {}", wording::pod_term(term))));
+        rules.extend(spec.anti_affinity.iter().map(|term| format!("keeps away from {}", wording::pod_term(term))));
+        let zonal = identity.volumes.iter().filter(|volume| *volume.topology != Default::default());
+        let volumes = zonal.map(|volume| format!("Its {}.", wording::volume(volume)));
+        std::iter::once(format!("It {}.", rules.join("; "))).chain(volumes).collect()
+    }
+
+    /// A node's price is shared out by the resource that its pods fill most.
+    fn share(&self, class: ClassId, node: NodeId, offering: Target) -> String {
+        let (problem, load) = (self.problem, self.load(node));
+        if load[PODS] == 1 {
+            return "No other pod is planned on that node.".into();
+        }
+        let fill = |axis: usize| load[axis] as f64 / problem.room.row(offering)[axis].max(1) as f64;
+        let axis = (0..load.len()).max_by(|&a, &b| fill(a).total_cmp(&fill(b))).unwrap_or(CPU);
+        let share = problem.requests_of(class)[axis] as f64 / load[axis] as f64;
+        let (cost, name) = (share * problem.offerings.list[offering].price.dollars(), axis_name(problem, axis));
+        let (pods, percent) = (load[PODS], 100.0 * share);
+        format!("It is one of {pods} pods there. By {name}, which they fill most, its share is {percent:.0}%, or ${cost:.4} an hour.")
+    }
+
+    fn existing_nodes(&self, class: ClassId, examiner: &Examiner) -> Option<String> {
+        const CAUSES: [&str; 5] = [
+            "cordoned or being removed",
+            "ruled out by labels, taints or volumes",
+            "without room in this plan",
+            "ruled out by the pods on or near them",
+            "able to take it",
+        ];
+        let (problem, loads) = (self.problem, self.loads());
+        let (encoded, mut counts) = (&problem.classes[class as usize], [0; CAUSES.len()]);
+        for (at, node) in problem.snapshot.nodes.iter().enumerate() {
+            let (target, mut load) = (problem.target_of_node(at), vec![0; problem.dimensions.count()]);
+            examiner.tallies.load_with(class, Some(at as NodeId), loads.row(at), &mut load);
+            let is_full = load.iter().zip(problem.room.row(target)).any(|(load, room)| load > room);
+            let is_barred = !examiner.tallies.admits(&encoded.rules, Some(at as NodeId), target);
+            let is_refused = !encoded.allowed.has(target) && problem.room.row(target).iter().all(|free| *free >= 0);
+            let causes = [node.deleting || node.cordoned, is_refused, is_full, is_barred];
+            counts[causes.into_iter().take_while(|applies| !applies).count()] += 1;
+        }
+        let found = counts.iter().zip(CAUSES).filter(|(count, _)| **count > 0);
+        let found = join(found.map(|(count, cause)| format!("{count} {cause}")), "; ");
+        (!found.is_empty()).then(|| format!("Existing nodes: {found}."))
+    }
+}

@@ -1,0 +1,120 @@
+//! Asks a pool for a new node for one pod, given what a draft has launched and placed.
+
+use ahash::{AHashMap, AHashSet};
+use podpack_encoder::{ClassId, Mask, Problem, Target};
+
+use super::obstacle::Obstacle;
+use super::shelf::{Shelf, untolerated};
+use crate::draft::{Draft, Step};
+use crate::exact::{Peers, Quotas, Tallies};
+
+pub struct Examiner<'p> {
+    pub problem: &'p Problem<'p>,
+    pub tallies: Tallies<'p>,
+    pub quotas: Quotas,
+    /// What was said of the pools' labels, by pool and key, since it takes a walk through their catalogs.
+    pub label_words: AHashMap<(usize, Vec<&'p podpack_model::Requirement>), String>,
+    affordable: Mask,
+    peers: Peers<'p>,
+    shelves: Vec<Option<Shelf<'p>>>,
+}
+
+impl<'p> Examiner<'p> {
+    /// Stands after so many of the draft's steps, with all its nodes launched.
+    pub fn new(problem: &'p Problem<'p>, draft: &Draft, steps: usize) -> Self {
+        let mut tallies = Tallies::new(problem);
+        for &offering in &draft.launches {
+            tallies.launch(offering);
+        }
+        for &Step { class, node } in &draft.steps[..steps] {
+            tallies.count(class, Some(node), draft.target(problem, node), 1);
+        }
+        let mut examiner = Self {
+            problem,
+            tallies,
+            quotas: Quotas::after(problem, &draft.launches),
+            label_words: AHashMap::new(),
+            affordable: Mask::default(),
+            peers: Peers::new(problem),
+            shelves: problem.snapshot.pools.iter().map(|_| None).collect(),
+        };
+        examiner.refund(None);
+        examiner
+    }
+
+    /// Gives back what a node took of the limits.
+    pub fn refund(&mut self, offering: Option<Target>) {
+        let (problem, quotas) = (self.problem, &mut self.quotas);
+        offering.into_iter().for_each(|offering| quotas.charge(problem, offering, -1));
+        let affords = |target| problem.node_of(target).is_none() && quotas.afford(problem, target);
+        self.affordable = Mask::from_fn(problem.targets(), affords);
+    }
+
+    pub fn shelf(&mut self, pool: usize) -> &mut Shelf<'p> {
+        self.shelves[pool].get_or_insert_with(|| Shelf::new(self.problem, pool))
+    }
+
+    pub fn examine(&mut self, class: ClassId, pool: usize) -> Obstacle<'p> {
+        let problem = self.problem;
+        let (identity, encoded) = (&problem.census.identities[class as usize], &problem.classes[class as usize]);
+        if let Some(why) = &problem.snapshot.pools[pool].closed {
+            return Obstacle::Closed(why);
+        }
+        let mut need = problem.requests_of(class).to_vec();
+        encoded.shared_claims.iter().for_each(|&(_, axis)| need[axis] += 1);
+        let mut suiting = problem.of_pool[pool].intersection(&encoded.allowed);
+        problem.fit.narrow(&mut suiting, &need);
+        if !suiting.is_empty() {
+            return self.examine_offerings(class, pool, suiting);
+        }
+        match (self.shelf(pool).obstacle(identity, &need), untolerated(identity.spec, &problem.snapshot.pools[pool])) {
+            (Some(label @ (Obstacle::NoTypes | Obstacle::Label(_) | Obstacle::NoTerm)), _) => label,
+            (other, Some(taint)) => Obstacle::Taint { taint, alone: other.is_none() },
+            (other, None) => other.unwrap_or(Obstacle::Combination),
+        }
+    }
+
+    /// What stops offerings that suit the pod's labels, taints and size.
+    fn examine_offerings(&mut self, class: ClassId, pool: usize, mut suiting: Mask) -> Obstacle<'p> {
+        if let Some(quota) = self.exhausted(&suiting) {
+            return quota;
+        }
+        let (problem, encoded) = (self.problem, &self.problem.classes[class as usize]);
+        for rule in &encoded.rules {
+            if problem.topology.daemons.is_empty() {
+                let broken = encoded.regions.iter().filter(|region| !self.tallies.holds(rule, None, region.sample));
+                broken.for_each(|region| suiting.and_not(&region.targets));
+            } else {
+                suiting.retain(|offering| self.tallies.holds(rule, None, offering));
+            }
+            if suiting.is_empty() {
+                return Obstacle::Rule(rule);
+            }
+        }
+        if let Some(quota) = self.exhausted(&suiting) {
+            return quota;
+        }
+        match self.peers.cheapest_flexible(&suiting, |offering| self.affordable.has(offering)) {
+            Some(offering) => Obstacle::None(offering),
+            None => self.too_few_values(pool, &suiting).unwrap_or(Obstacle::Combination),
+        }
+    }
+
+    /// The quota that stops the cheapest of these offerings, if all are stopped.
+    pub fn exhausted(&self, offerings: &Mask) -> Option<Obstacle<'p>> {
+        let offering = offerings.first().filter(|_| !offerings.intersects(&self.affordable))?;
+        let charge = self.problem.offerings.charges(offering).position(|(quota, amount)| amount > self.quotas.0[quota])?;
+        Some(Obstacle::Quota { offering, charge })
+    }
+
+    pub fn too_few_values(&mut self, pool: usize, suiting: &Mask) -> Option<Obstacle<'p>> {
+        let (problem, offering) = (self.problem, suiting.shared_ones(&self.affordable).next()?);
+        let peers = self.peers.of_empty_node(offering).intersection(suiting);
+        let stated = problem.snapshot.pools[pool].requirements.iter().filter(|each| each.min_values.is_some());
+        stated.zip(&problem.offerings.min_values[pool]).find_map(|(requirement, demand)| {
+            let types = peers.ones().map(|peer| problem.offerings.list[peer].instance_type as usize);
+            let reached = types.flat_map(|instance_type| demand.values.of(instance_type)).collect::<AHashSet<_>>().len();
+            (reached < demand.needed).then_some(Obstacle::MinValues { requirement, reached })
+        })
+    }
+}

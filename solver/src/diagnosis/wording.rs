@@ -1,0 +1,241 @@
+//! Obstacles and rules in words.
+
+use std::collections::BTreeSet;
+
+use podpack_encoder::{ClassId, Problem, Rule, Target, Test};
+use podpack_model::{LabelSelector, NodeTerm, Operator, PodTerm, Requirement, Spread, Taint, Volume};
+use podpack_model::{format_quantity, keys};
+
+use super::examiner::Examiner;
+use super::obstacle::{Obstacle, Unmet, contested_volume};
+use super::slips::meant;
+
+impl<'p> Examiner<'p> {
+    /// A clause about a pool, of which the pod is the subject where there is one.
+    pub fn put_in_words(&mut self, class: ClassId, pool: usize, obstacle: &Obstacle<'p>) -> String {
+        let problem = self.problem;
+        match *obstacle {
+            Obstacle::Closed(why) => format!("it launches nothing, as {why}"),
+            Obstacle::NoTypes => "no instance type in its catalog meets its own requirements".into(),
+            Obstacle::Label(ref unmet) => self.unmet(pool, unmet),
+            Obstacle::NoTerm => "each term of the pod's node affinity is empty or names a node".into(),
+            Obstacle::Taint { taint: held, .. } => {
+                let tolerations = &problem.census.identities[class as usize].spec.tolerations;
+                let slip = tolerations.iter().find(|it| meant(&it.key, [&*held.key]).is_some());
+                let hint = slip.map(|it| format!(" (it tolerates {}; did you mean {}?)", it.key, held.key));
+                format!("the pod does not tolerate the taint {}{}", taint(held), hint.unwrap_or_default())
+            }
+            Obstacle::Volume(held) => format!("{}, and it has no such node for this pod", volume(held)),
+            Obstacle::Keyless(key) => {
+                format!("the pod's topology key {key} is not a label of its nodes{}", self.key_hint(key))
+            }
+            Obstacle::Port { port, daemon } => {
+                format!("DaemonSet {daemon} holds host port {}/{} on its nodes", port.port, port.protocol)
+            }
+            Obstacle::Size { axis, need, most, instance_type, jointly } => {
+                let (needed, among) = (amount_of(problem, axis, need), if jointly { " that fits it otherwise" } else { "" });
+                match problem.dimensions.resources.get(axis) {
+                    _ if most == 0 => format!("the pod needs {needed}, and no allowed type{among} has any"),
+                    _ if most < 0 => format!("its daemons need more {} than any allowed type has", axis_name(problem, axis)),
+                    name => {
+                        let most = name.map_or(most.to_string(), |name| rounded(name, most, f64::floor));
+                        format!("the pod needs {needed}, and the largest allowed type{among} ({instance_type}) has {most} free")
+                    }
+                }
+            }
+            Obstacle::SoldOut { types: 1, example } => format!("only {example} suits the pod, and it is not available"),
+            Obstacle::SoldOut { types, example } => {
+                format!("none of the {types} types that suit the pod, such as {example}, is available")
+            }
+            Obstacle::Combination => "no one node of it meets all the pod's rules at once".into(),
+            Obstacle::Rule(rule) => broken_rule(problem, class, rule),
+            Obstacle::MinValues { requirement: Requirement { key, min_values, .. }, reached } => {
+                let needed = min_values.unwrap_or(0);
+                format!("its minValues asks for {needed} values of {key}, and the types that fit have {reached}")
+            }
+            Obstacle::Quota { offering, charge } => self.exhausted_quota(pool, offering, charge),
+            Obstacle::None(offering) => format!("a new {} could take the pod", offering_at(problem, offering)),
+        }
+    }
+
+    fn unmet(&mut self, pool: usize, unmet: &Unmet<'p>) -> String {
+        let asked = join(unmet.asked.iter().map(|each| requirement(each)), " and ");
+        if unmet.jointly {
+            return format!("the pod needs {asked}, which no node that meets its other requirements has");
+        }
+        if let Some(known) = self.label_words.get(&(pool, unmet.asked.clone())) {
+            return known.clone();
+        }
+        let key = keys::canonical(&unmet.asked[0].key);
+        let values = self.shelf(pool).values(key, true);
+        let stated = self.problem.snapshot.pools[pool].requirements.iter().filter(|each| *each.key == *key);
+        let held = match values.len() {
+            _ if !unmet.has_key => format!("its nodes do not have that label{}", self.key_hint(key)),
+            0 if key == keys::HOSTNAME => "a new node's name cannot be chosen".into(),
+            0 => format!("it requires {}", join(stated.map(requirement), " and ")),
+            _ => format!("its nodes have {}", some_of(&values)),
+        };
+        let words = format!("the pod needs {asked}, and {held}{}", self.value_hint(key, unmet));
+        self.label_words.insert((pool, unmet.asked.clone()), words.clone());
+        words
+    }
+
+    fn key_hint(&self, key: &str) -> String {
+        let snapshot = self.problem.snapshot;
+        let mut known: BTreeSet<&str> = keys::WELL_KNOWN.into_iter().chain([keys::HOSTNAME]).collect();
+        for pool in &snapshot.pools {
+            let own = pool.labels.iter().map(|label| label.0).chain(pool.requirements.iter().map(|each| &each.key));
+            known.extend(own.chain(&pool.catalog.well_known).map(|key| &**key));
+        }
+        did_you_mean(meant(key, known.iter().copied()))
+    }
+
+    fn value_hint(&mut self, key: &str, unmet: &Unmet) -> String {
+        let pools = 0..self.problem.snapshot.pools.len();
+        let known: BTreeSet<&str> = pools.flat_map(|pool| self.shelf(pool).values(key, false)).collect();
+        let mut wanted = unmet.asked.iter().filter(|each| each.operator == Operator::In).flat_map(|each| &each.values);
+        did_you_mean(wanted.find_map(|value| meant(value, known.iter().copied())))
+    }
+
+    fn exhausted_quota(&self, pool: usize, offering: Target, charge: usize) -> String {
+        let offerings = &self.problem.offerings;
+        let (quota, taken) = offerings.charges(offering).nth(charge).unwrap_or_default();
+        let (left, name) = (self.quotas.0[quota].max(0), &offerings.instance_type(offering).name);
+        match (self.problem.snapshot.pools[pool].limits.iter().nth(charge), &offerings.listed(offering).reservation_id) {
+            (Some((resource, limit)), _) if **resource == *keys::NODES => {
+                format!("it is at its limit on nodes, which is {limit}")
+            }
+            (Some((resource, limit)), _) => {
+                let [limit, left, taken] = [limit, left, taken].map(|amount| rounded(resource, amount, f64::round));
+                format!("its {resource} limit of {limit} has {left} left, and the cheapest type that fits ({name}) takes {taken}")
+            }
+            (None, Some(reservation)) => format!("reservation {reservation} is at its limit, and nothing else suits"),
+            (None, None) => format!("the limit on the spot share of {name} is reached, and nothing else suits"),
+        }
+    }
+}
+
+/// Rules carry no text, so the constraint behind one is found by the pods that it counts.
+fn broken_rule(problem: &Problem, class: ClassId, rule: &Rule) -> String {
+    let (identities, tally) = (&problem.census.identities, &problem.topology.tallies[rule.tally as usize]);
+    let spec = identities[class as usize].spec;
+    if let Some(volume) = contested_volume(problem, class, rule) {
+        return format!("volume claim {} is ReadWriteOncePod, and another pod uses it", volume.claim);
+    }
+    let in_scope = |key: &str| (key == keys::HOSTNAME) == tally.layout.is_none();
+    let counts = |namespaces, selector: &'_ Option<LabelSelector>| {
+        let picked = selector.as_ref().map(|selector| problem.selectors.select(identities, namespaces, selector));
+        let picked = picked.unwrap_or_default();
+        tally.members.iter().all(|member| picked.binary_search(member).is_ok())
+    };
+    let own_terms = |terms: &[PodTerm]| {
+        let matching = terms.iter().filter(|it| in_scope(&it.topology_key) && counts(it.namespaces.as_deref(), &it.selector));
+        join(matching.map(pod_term), " and ")
+    };
+    let namespace = Some(std::slice::from_ref(&spec.namespace));
+    let spreads = spec.spreads.iter().filter(|it| it.required && in_scope(&it.topology_key) && counts(namespace, &it.selector));
+    let place = if tally.layout.is_some() { "in every domain that it offers" } else { "on each of its nodes, as a daemon" };
+    match rule.test {
+        Test::Near { .. } => format!("the pod must be near {}, and it can launch no node there", own_terms(&spec.affinity)),
+        Test::AtMost { mutual: true, .. } => match (own_terms(&spec.anti_affinity), tally.members.first()) {
+            (own, Some(&owner)) if own.is_empty() => {
+                let owner = identities[owner as usize].spec;
+                let terms = join(owner.anti_affinity.iter().map(pod_term), " and ");
+                format!("a pod in {} that keeps away from {terms} is {place}", owner.namespace)
+            }
+            (own, _) => format!("the pod keeps away from {own}, and one is {place}"),
+        },
+        _ => format!("a node in any domain that it offers would break the {}", join(spreads.map(spread), " or ")),
+    }
+}
+
+pub fn offering_at(problem: &Problem, offering: Target) -> String {
+    let (described, listed) = (problem.offerings.instance_type(offering), problem.offerings.listed(offering));
+    let price = listed.price.dollars();
+    format!("{} ({}, {}, ${price:.4} an hour)", described.name, listed.zone, listed.capacity_type)
+}
+
+pub fn axis_name(problem: &Problem, axis: usize) -> String {
+    match axis.checked_sub(problem.dimensions.resources.len()) {
+        Some(driver) => format!("volume attachments of {}", problem.dimensions.drivers[driver]),
+        None => problem.dimensions.resources[axis].to_string(),
+    }
+}
+
+/// `70Gi memory`.
+pub fn amount_of(problem: &Problem, axis: usize, amount: i64) -> String {
+    let number = problem.dimensions.resources.get(axis).map_or(amount.to_string(), |name| rounded(name, amount, f64::ceil));
+    format!("{number} {}", axis_name(problem, axis))
+}
+
+/// A quantity to two decimals of a CPU or a GiB, where its exact spelling would be hard to compare.
+pub fn rounded(resource: &str, amount: i64, round: fn(f64) -> f64) -> String {
+    const GI: i64 = 1 << 30;
+    match resource {
+        keys::CPU if amount >= 1000 => (amount as f64 / 1000.0).to_string(),
+        keys::MEMORY | keys::EPHEMERAL_STORAGE if amount >= GI => {
+            format!("{}Gi", round(amount as f64 / GI as f64 * 100.0) / 100.0)
+        }
+        _ => format_quantity(resource, amount),
+    }
+}
+
+pub fn requirement(Requirement { key, operator, values, .. }: &Requirement) -> String {
+    let listed = || some_of(&values.iter().map(|value| &**value).collect());
+    match operator {
+        Operator::In if values.len() == 1 => format!("{key}={}", values[0]),
+        Operator::In => format!("{key} in ({})", listed()),
+        Operator::NotIn => format!("{key} not in ({})", listed()),
+        Operator::Exists => format!("the label {key}"),
+        Operator::DoesNotExist => format!("no label {key}"),
+        Operator::AtLeast(least) => format!("{key} >= {least}"),
+        Operator::AtMost(most) => format!("{key} <= {most}"),
+    }
+}
+
+pub fn node_terms(terms: &[NodeTerm]) -> String {
+    join(terms.iter().map(|term| join(term.labels.iter().chain(&term.fields).map(requirement), " and ")), ", or ")
+}
+
+pub fn volume(Volume { claim, topology, .. }: &Volume) -> String {
+    let lists = std::iter::once(&topology.terms).chain(&topology.kubernetes_only).filter(|terms| !terms.is_empty());
+    match join(lists.map(|terms| node_terms(terms)), "; and ") {
+        needs if needs.is_empty() => format!("volume claim {claim} needs a node where its storage class has capacity"),
+        needs => format!("volume claim {claim} needs a node with {needs}"),
+    }
+}
+
+pub fn pod_term(term: &PodTerm) -> String {
+    format!("{} by {}", pods(&term.selector), term.topology_key)
+}
+
+pub fn spread(spread: &Spread) -> String {
+    let domains = spread.min_domains.map(|least| format!(", minDomains {least}")).unwrap_or_default();
+    format!("spread of {} over {} (maxSkew {}{domains})", pods(&spread.selector), spread.topology_key, spread.max_skew)
+}
+
+fn pods(selector: &Option<LabelSelector>) -> String {
+    match selector {
+        None => "no pod (it has no labelSelector)".into(),
+        Some(selector) if selector.0.is_empty() => "all pods".into(),
+        Some(selector) => format!("pods with {}", join(selector.0.iter().map(requirement), " and ")),
+    }
+}
+
+fn taint(Taint { key, value, effect }: &Taint) -> String {
+    format!("{key}{}{value}:{effect:?}", if value.is_empty() { "" } else { "=" })
+}
+
+fn did_you_mean(meant: Option<&str>) -> String {
+    meant.map(|meant| format!(" (did you mean {meant}?)")).unwrap_or_default()
+}
+
+fn some_of(values: &BTreeSet<&str>) -> String {
+    const SHOWN: usize = 6;
+    let shown = join(values.iter().take(SHOWN).map(|value| value.to_string()), ", ");
+    if values.len() > SHOWN { format!("{shown} and {} more", values.len() - SHOWN) } else { shown }
+}
+
+pub fn join(parts: impl Iterator<Item = String>, between: &str) -> String {
+    parts.collect::<Vec<_>>().join(between)
+}
