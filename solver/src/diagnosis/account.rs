@@ -47,7 +47,9 @@ impl<'p> Accountant<'p> {
             let kind = (pool, &described.name, &listed.zone, &listed.capacity_type, &listed.reservation_id);
             offerings.entry(kind).or_default().push(target);
         }
-        for PlannedNode { name, node_pool, instance_type, zone, capacity_type, reservation_id, labels, .. } in &plan.nodes {
+        for PlannedNode { name, node_pool, instance_type, zone, capacity_type, reservation_id, labels, .. } in
+            &plan.nodes
+        {
             let Some(variants) = offerings.get(&(node_pool, instance_type, zone, capacity_type, reservation_id)) else {
                 continue;
             };
@@ -89,7 +91,9 @@ impl<'p> Accountant<'p> {
             None => account.findings.extend(self.existing_nodes(class, &examiner)),
         }
         account.pools = self.verdicts(|pool| match examiner.examine(class, pool) {
-            Obstacle::None(offering) => (None, format!("alone, the pod would need a {}", offering_at(problem, offering))),
+            Obstacle::None(offering) => {
+                (None, format!("alone, the pod would need a {}", offering_at(problem, offering)))
+            }
             obstacle => (Some(obstacle.reason(problem, class, pool)), examiner.put_in_words(class, pool, &obstacle)),
         });
         account
@@ -110,7 +114,9 @@ impl<'p> Accountant<'p> {
             let [taken, free] = [load[axis], room].map(|amount| rounded(resource, amount, f64::round));
             format!("{taken} of {free} {resource} ({:.0}%)", 100.0 * load[axis] as f64 / room.max(1) as f64)
         });
-        account.findings.push(format!("Of the room that it has free, the pods planned on it take {}.", join(fill, ", ")));
+        account
+            .findings
+            .push(format!("Of the room that it has free, the pods planned on it take {}.", join(fill, ", ")));
         if problem.node_of(target).is_none() {
             let mut examiner = Examiner::new(problem, &self.draft, 0);
             examiner.refund(Some(target));
@@ -212,7 +218,9 @@ impl<'p> Accountant<'p> {
         let terms = Some(&spec.required_terms).filter(|terms| !terms.is_empty());
         rules.extend(terms.map(|terms| format!("needs {}", wording::node_terms(terms))));
         rules.extend(spec.host_ports.iter().map(|port| format!("holds host port {}/{}", port.port, port.protocol)));
-        rules.extend(spec.spreads.iter().filter(|it| it.required).map(|it| format!("keeps the {}", wording::spread(it))));
+        rules.extend(
+            spec.spreads.iter().filter(|it| it.required).map(|it| format!("keeps the {}", wording::spread(it))),
+        );
         rules.extend(spec.affinity.iter().map(|term| format!("must be near {}", wording::pod_term(term))));
         rules.extend(spec.anti_affinity.iter().map(|term| format!("keeps away from {}", wording::pod_term(term))));
         let zonal = identity.volumes.iter().filter(|volume| *volume.topology != Default::default());
@@ -231,7 +239,9 @@ impl<'p> Accountant<'p> {
         let share = problem.requests_of(class)[axis] as f64 / load[axis] as f64;
         let (cost, name) = (share * problem.offerings.list[offering].price.dollars(), axis_name(problem, axis));
         let (pods, percent) = (load[PODS], 100.0 * share);
-        format!("It is one of {pods} pods there. By {name}, which they fill most, its share is {percent:.0}%, or ${cost:.4} an hour.")
+        format!(
+            "It is one of {pods} pods there. By {name}, which they fill most, its share is {percent:.0}%, or ${cost:.4} an hour."
+        )
     }
 
     fn existing_nodes(&self, class: ClassId, examiner: &Examiner) -> Option<String> {

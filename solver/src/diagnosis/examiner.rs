@@ -103,7 +103,8 @@ impl<'p> Examiner<'p> {
     /// The quota that stops the cheapest of these offerings, if all are stopped.
     pub fn exhausted(&self, offerings: &Mask) -> Option<Obstacle<'p>> {
         let offering = offerings.first().filter(|_| !offerings.intersects(&self.affordable))?;
-        let charge = self.problem.offerings.charges(offering).position(|(quota, amount)| amount > self.quotas.0[quota])?;
+        let charge =
+            self.problem.offerings.charges(offering).position(|(quota, amount)| amount > self.quotas.0[quota])?;
         Some(Obstacle::Quota { offering, charge })
     }
 
@@ -113,7 +114,8 @@ impl<'p> Examiner<'p> {
         let stated = problem.snapshot.pools[pool].requirements.iter().filter(|each| each.min_values.is_some());
         stated.zip(&problem.offerings.min_values[pool]).find_map(|(requirement, demand)| {
             let types = peers.ones().map(|peer| problem.offerings.list[peer].instance_type as usize);
-            let reached = types.flat_map(|instance_type| demand.values.of(instance_type)).collect::<AHashSet<_>>().len();
+            let reached =
+                types.flat_map(|instance_type| demand.values.of(instance_type)).collect::<AHashSet<_>>().len();
             (reached < demand.needed).then_some(Obstacle::MinValues { requirement, reached })
         })
     }

@@ -84,7 +84,9 @@ impl Obstacle<'_> {
 
     pub fn reason(&self, problem: &Problem, class: ClassId, pool: usize) -> Reason {
         match self {
-            Self::Closed(_) | Self::NoTypes | Self::Label(_) | Self::NoTerm | Self::Combination => Reason::NoPoolMatches,
+            Self::Closed(_) | Self::NoTypes | Self::Label(_) | Self::NoTerm | Self::Combination => {
+                Reason::NoPoolMatches
+            }
             Self::Taint { .. } => Reason::TaintNotTolerated,
             Self::Volume(_) => Reason::VolumeConflict,
             Self::Size { axis, .. } if *axis >= problem.dimensions.resources.len() => Reason::VolumeConflict,
@@ -96,7 +98,9 @@ impl Obstacle<'_> {
             Self::MinValues { .. } => Reason::MinValuesUnmet,
             Self::Quota { .. } => Reason::LimitExceeded,
             // Karpenter's greedy is stricter than the rules in these ways.
-            Self::None(offering) if problem.offerings.listed(*offering).reservation_id.is_some() => Reason::LimitExceeded,
+            Self::None(offering) if problem.offerings.listed(*offering).reservation_id.is_some() => {
+                Reason::LimitExceeded
+            }
             Self::None(_) if !problem.classes[class as usize].rules.is_empty() => Reason::TopologyUnsatisfiable,
             Self::None(_) if !problem.offerings.min_values[pool].is_empty() => Reason::MinValuesUnmet,
             Self::None(_) if !problem.snapshot.pools[pool].limits.is_empty() => Reason::LimitExceeded,

@@ -87,7 +87,8 @@ impl<'p> Shelf<'p> {
     }
 
     fn narrow(&mut self, identity: &Identity<'p>, need: &[i64]) -> Result<(), Obstacle<'p>> {
-        let (spec, ensure) = (identity.spec, |left: &Mask, obstacle| if left.is_empty() { Err(obstacle) } else { Ok(()) });
+        let (spec, ensure) =
+            (identity.spec, |left: &Mask, obstacle| if left.is_empty() { Err(obstacle) } else { Ok(()) });
         ensure(&self.own, Obstacle::NoTypes)?;
         let mut left = self.selected(spec)?;
         for volume in identity.volumes {
@@ -102,7 +103,9 @@ impl<'p> Shelf<'p> {
             ensure(&left, Obstacle::Keyless(key))?;
         }
         for (daemon, runs) in self.problem.snapshot.daemons.iter().zip(&self.daemons) {
-            if let Some(port) = spec.host_ports.iter().find(|port| daemon.spec.host_ports.iter().any(|it| clash(it, port))) {
+            if let Some(port) =
+                spec.host_ports.iter().find(|port| daemon.spec.host_ports.iter().any(|it| clash(it, port)))
+            {
                 left.and_not(runs);
                 ensure(&left, Obstacle::Port { port, daemon: &daemon.id })?;
             }
@@ -163,7 +166,12 @@ impl<'p> Shelf<'p> {
     }
 
     /// Fails with the obstacle of the term that gets furthest.
-    fn any_term(&mut self, within: &Mask, selector: &'p [Requirement], terms: &'p [NodeTerm]) -> Result<Mask, Obstacle<'p>> {
+    fn any_term(
+        &mut self,
+        within: &Mask,
+        selector: &'p [Requirement],
+        terms: &'p [NodeTerm],
+    ) -> Result<Mask, Obstacle<'p>> {
         let (mut union, mut nearest) = (Mask::none(self.entries.len()), Obstacle::NoTerm);
         let names_a_node = |term: &NodeTerm| term.fields.iter().any(|field| !accepts(field, Some("")));
         for term in terms.iter().filter(|term| **term != NodeTerm::default() && !names_a_node(term)) {
@@ -216,7 +224,8 @@ impl<'p> Shelf<'p> {
             .then(|| self.problem.offerings.catalogs[self.at].type_values(key))
             .filter(|it| !it.texts.is_empty() || self.pool.catalog.types.iter().any(|it| it.labels.contains_key(key)));
         if let Some(column) = &carried {
-            let (verdicts, may_lack): (Vec<_>, _) = (column.texts.iter().map(|it| allows(Some(it))).collect(), allows(None));
+            let (verdicts, may_lack): (Vec<_>, _) =
+                (column.texts.iter().map(|it| allows(Some(it))).collect(), allows(None));
             return Mask::from_fn(self.entries.len(), |entry| match column.of(self.entries[entry].0) {
                 [] => may_lack,
                 codes => codes.iter().any(|&code| verdicts[code as usize]),
@@ -265,7 +274,8 @@ impl<'p> Shelf<'p> {
             values.extend(listed.chain(self.pool.labels.get(key)));
         }
         let allowed = |value: &&Text| {
-            self.pool.labels.get(key).is_none_or(|fixed| fixed == *value) && stated.clone().all(|it| accepts(it, Some(value)))
+            self.pool.labels.get(key).is_none_or(|fixed| fixed == *value)
+                && stated.clone().all(|it| accepts(it, Some(value)))
         };
         values.into_iter().filter(|value| !launched || allowed(value)).map(|value| &**value).collect()
     }

@@ -33,13 +33,18 @@ impl<'p> Examiner<'p> {
                 format!("DaemonSet {daemon} holds host port {}/{} on its nodes", port.port, port.protocol)
             }
             Obstacle::Size { axis, need, most, instance_type, jointly } => {
-                let (needed, among) = (amount_of(problem, axis, need), if jointly { " that fits it otherwise" } else { "" });
+                let (needed, among) =
+                    (amount_of(problem, axis, need), if jointly { " that fits it otherwise" } else { "" });
                 match problem.dimensions.resources.get(axis) {
                     _ if most == 0 => format!("the pod needs {needed}, and no allowed type{among} has any"),
-                    _ if most < 0 => format!("its daemons need more {} than any allowed type has", axis_name(problem, axis)),
+                    _ if most < 0 => {
+                        format!("its daemons need more {} than any allowed type has", axis_name(problem, axis))
+                    }
                     name => {
                         let most = name.map_or(most.to_string(), |name| rounded(name, most, f64::floor));
-                        format!("the pod needs {needed}, and the largest allowed type{among} ({instance_type}) has {most} free")
+                        format!(
+                            "the pod needs {needed}, and the largest allowed type{among} ({instance_type}) has {most} free"
+                        )
                     }
                 }
             }
@@ -101,13 +106,16 @@ impl<'p> Examiner<'p> {
         let offerings = &self.problem.offerings;
         let (quota, taken) = offerings.charges(offering).nth(charge).unwrap_or_default();
         let (left, name) = (self.quotas.0[quota].max(0), &offerings.instance_type(offering).name);
-        match (self.problem.snapshot.pools[pool].limits.iter().nth(charge), &offerings.listed(offering).reservation_id) {
+        match (self.problem.snapshot.pools[pool].limits.iter().nth(charge), &offerings.listed(offering).reservation_id)
+        {
             (Some((resource, limit)), _) if **resource == *keys::NODES => {
                 format!("it is at its limit on nodes, which is {limit}")
             }
             (Some((resource, limit)), _) => {
                 let [limit, left, taken] = [limit, left, taken].map(|amount| rounded(resource, amount, f64::round));
-                format!("its {resource} limit of {limit} has {left} left, and the cheapest type that fits ({name}) takes {taken}")
+                format!(
+                    "its {resource} limit of {limit} has {left} left, and the cheapest type that fits ({name}) takes {taken}"
+                )
             }
             (None, Some(reservation)) => format!("reservation {reservation} is at its limit, and nothing else suits"),
             (None, None) => format!("the limit on the spot share of {name} is reached, and nothing else suits"),
@@ -129,14 +137,19 @@ fn broken_rule(problem: &Problem, class: ClassId, rule: &Rule) -> String {
         tally.members.iter().all(|member| picked.binary_search(member).is_ok())
     };
     let own_terms = |terms: &[PodTerm]| {
-        let matching = terms.iter().filter(|it| in_scope(&it.topology_key) && counts(it.namespaces.as_deref(), &it.selector));
+        let matching =
+            terms.iter().filter(|it| in_scope(&it.topology_key) && counts(it.namespaces.as_deref(), &it.selector));
         join(matching.map(pod_term), " and ")
     };
     let namespace = Some(std::slice::from_ref(&spec.namespace));
-    let spreads = spec.spreads.iter().filter(|it| it.required && in_scope(&it.topology_key) && counts(namespace, &it.selector));
-    let place = if tally.layout.is_some() { "in every domain that it offers" } else { "on each of its nodes, as a daemon" };
+    let spreads =
+        spec.spreads.iter().filter(|it| it.required && in_scope(&it.topology_key) && counts(namespace, &it.selector));
+    let place =
+        if tally.layout.is_some() { "in every domain that it offers" } else { "on each of its nodes, as a daemon" };
     match rule.test {
-        Test::Near { .. } => format!("the pod must be near {}, and it can launch no node there", own_terms(&spec.affinity)),
+        Test::Near { .. } => {
+            format!("the pod must be near {}, and it can launch no node there", own_terms(&spec.affinity))
+        }
         Test::AtMost { mutual: true, .. } => match (own_terms(&spec.anti_affinity), tally.members.first()) {
             (own, Some(&owner)) if own.is_empty() => {
                 let owner = identities[owner as usize].spec;
@@ -164,7 +177,8 @@ pub fn axis_name(problem: &Problem, axis: usize) -> String {
 
 /// `70Gi memory`.
 pub fn amount_of(problem: &Problem, axis: usize, amount: i64) -> String {
-    let number = problem.dimensions.resources.get(axis).map_or(amount.to_string(), |name| rounded(name, amount, f64::ceil));
+    let number =
+        problem.dimensions.resources.get(axis).map_or(amount.to_string(), |name| rounded(name, amount, f64::ceil));
     format!("{number} {}", axis_name(problem, axis))
 }
 
