@@ -124,19 +124,19 @@ impl<'p> Examiner<'p> {
 }
 
 /// Rules carry no text, so the constraint behind one is found by the pods that it counts.
-fn broken_rule(problem: &Problem, class: ClassId, rule: &Rule) -> String {
+fn broken_rule<'s>(problem: &Problem<'s>, class: ClassId, rule: &Rule) -> String {
     let (identities, tally) = (&problem.census.identities, &problem.topology.tallies[rule.tally as usize]);
     let spec = identities[class as usize].spec;
     if let Some(volume) = contested_volume(problem, class, rule) {
         return format!("volume claim {} is ReadWriteOncePod, and another pod uses it", volume.claim);
     }
     let in_scope = |key: &str| (key == keys::HOSTNAME) == tally.layout.is_none();
-    let counts = |namespaces, selector: &'_ Option<LabelSelector>| {
+    let counts = |namespaces, selector: &'s Option<LabelSelector>| {
         let picked = selector.as_ref().map(|selector| problem.selectors.select(identities, namespaces, selector));
         let picked = picked.unwrap_or_default();
         tally.members.iter().all(|member| picked.binary_search(member).is_ok())
     };
-    let own_terms = |terms: &[PodTerm]| {
+    let own_terms = |terms: &'s [PodTerm]| {
         let matching =
             terms.iter().filter(|it| in_scope(&it.topology_key) && counts(it.namespaces.as_deref(), &it.selector));
         join(matching.map(pod_term), " and ")
