@@ -41,6 +41,12 @@ fn pools_of_equal_weight_are_tried_by_falling_name_and_new_names_avoid_those_in_
 }
 
 #[test]
+fn existing_nodes_are_filled_in_order_before_any_claim() {
+    let plan = plan(&[types(), pool("p"), node("x", "a", 2), node("y", "a", 3), deployment("web", 6, "1")], Some(1));
+    assert_eq!(plan.placements.iter().map(|it| &*it.node).collect::<Vec<_>>(), ["x", "x", "y", "y", "y", "p-1"]);
+}
+
+#[test]
 fn pods_that_keep_zones_apart_are_placed_one_a_pass() {
     let objects = [types(), pool("p"), apart("db", 3, ZONE)];
     assert_eq!(launched(&plan(&objects, Some(1))), [("small", "a")]);

@@ -83,16 +83,18 @@ impl Lanes {
         self.seats[host as usize].rank
     }
 
-    /// Puts a host in a lane, or moves it to a later rank.
+    /// Puts a host in a lane, or moves it to a rank that is no earlier.
     pub fn seat(&mut self, host: HostId, rank: Rank, shape: ShapeId, spent: u64) {
         let fresh = Seat { rank, lane: NO_LANE, kind: (shape, spent), alarm: 0 };
         self.seats.resize(self.seats.len().max(host as usize + 1), fresh);
         let seat = &mut self.seats[host as usize];
         if seat.lane != NO_LANE && seat.kind == fresh.kind {
             let lane = &mut self.all[seat.lane as usize];
-            lane.hosts.insert(rank, host);
-            lane.hosts.remove(&std::mem::replace(&mut seat.rank, rank));
-            lane.refresh_head();
+            if seat.rank != rank {
+                lane.hosts.remove(&std::mem::replace(&mut seat.rank, rank));
+                lane.hosts.insert(rank, host);
+                lane.refresh_head();
+            }
         } else {
             self.leave(host);
             let seat = &mut self.seats[host as usize];
