@@ -76,14 +76,18 @@ impl Catalog {
         if kept.len() == self.types.len() && kept.iter().all(|kind| matches!(kind, Cow::Borrowed(_))) {
             return self.clone();
         }
-        Arc::new(Self {
+        Arc::new(Self { types: kept.into_iter().map(Cow::into_owned).collect(), ..self.without_types() })
+    }
+
+    pub(crate) fn without_types(&self) -> Self {
+        Self {
             name: self.name.clone(),
             node_pools: self.node_pools.clone(),
             well_known: self.well_known.clone(),
             reservation_key: self.reservation_key.clone(),
             priced_on: self.priced_on.clone(),
-            types: kept.into_iter().map(Cow::into_owned).collect(),
-        })
+            types: Vec::new(),
+        }
     }
 
     /// Like [`Self::edited`], keeping every type.

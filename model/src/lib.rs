@@ -1,4 +1,3 @@
-#![allow(dead_code)]
 //! Kubernetes objects read into a typed [`Snapshot`], and the [`Plan`] that answers one.
 //!
 //! Old API versions and provider kinds are converted here, so nothing downstream knows them.
@@ -53,7 +52,7 @@ pub use rules::{
     TolerationOperator, Weighted,
 };
 pub use settings::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings};
-pub use snapshot::Snapshot;
+pub use snapshot::{Site, Snapshot};
 pub use volume::{Volume, VolumeTopology};
 
 /// A string that is cheap to share between the many objects that repeat it.

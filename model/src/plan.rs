@@ -82,6 +82,9 @@ pub struct Summary {
     /// What a part of a repack's moves would save.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trade_offs: Vec<TradeOff>,
+    /// The embedded catalog's name and the day of its prices, if the input brought no catalog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_catalog: Option<String>,
     /// Encoding and solving; not reading, validating or writing.
     pub solve_seconds: f64,
 }

@@ -1,6 +1,6 @@
 //! Everything that a plan depends on.
 
-use crate::{Daemon, DriftReport, Node, Pod, PodBudget, Pool};
+use crate::{Daemon, DriftReport, Node, Pod, PodBudget, Pool, Text};
 
 /// A cluster at one moment. Every list is sorted by name or id, so the order of the input changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,19 @@ pub struct Snapshot {
     pub default_pool: bool,
     /// The input held no catalog, so the embedded one is used.
     pub default_catalog: bool,
+    /// One object for each cloud and region that the input names.
+    pub sites: Vec<Site>,
     pub drift: DriftReport,
     pub warnings: Vec<String>,
+}
+
+/// A field that says where the cluster runs.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub source: Text,
+    pub object: Text,
+    pub field: String,
+    /// `aws`, `azure`, `gcp` or `ibm`.
+    pub cloud: &'static str,
+    pub region: Option<Text>,
 }

@@ -30,8 +30,6 @@ pub struct Member {
     pub node_name: Option<Text>,
     pub provider_id: Option<Text>,
     pub machine_owner: Option<Text>,
-    /// Its figures are what a real machine reported.
-    pub is_real: bool,
     /// It keeps its pods but takes no more, and nothing is done with it.
     pub shut: bool,
 }
@@ -46,8 +44,7 @@ impl Member {
 
 /// Takes the Nodes and NodeClaims, and fills in each pool's usage. The pools are in their final order.
 pub fn gather(objects: &mut Objects, pools: &mut [PoolRecord], now: Timestamp) -> Vec<Member> {
-    let mut claims = std::mem::take(&mut objects.claims);
-    claims.sort_by(|a, b| a.node.name.cmp(&b.node.name));
+    let claims = std::mem::take(&mut objects.claims);
     let mut nodes: Vec<_> = std::mem::take(&mut objects.nodes).into_iter().map(Some).collect();
     let by_provider_id: HashMap<Text, usize> =
         nodes.iter().flatten().enumerate().filter_map(|(at, node)| Some((node.provider_id.clone()?, at))).collect();
@@ -110,13 +107,13 @@ fn managed(claim: ClaimRecord, record: Option<NodeRecord>) -> Member {
     let ClaimRecord { mut node, startup_taints, provider_id, .. } = claim;
     let mut member = Member { provider_id, ..Member::default() };
     node.stage = NodeStage::Coming;
-    if let Some(NodeRecord { node: own, is_real, .. }) = record {
+    if let Some(NodeRecord { node: own, .. }) = record {
         member.node_name = Some(own.name.clone());
         (node.ready, node.cordoned) = (own.ready, own.cordoned);
         let (promised_capacity, promised_allocatable) = (node.capacity, node.allocatable);
         (node.capacity, node.allocatable) = (own.capacity, own.allocatable);
         if own.labels.value(keys::INITIALIZED) == "true" {
-            (node.stage, member.is_real) = (NodeStage::Initialized, is_real);
+            node.stage = NodeStage::Initialized;
         } else {
             for (reported, promised) in
                 [(&mut node.capacity, promised_capacity), (&mut node.allocatable, promised_allocatable)]
@@ -145,14 +142,13 @@ fn managed(claim: ClaimRecord, record: Option<NodeRecord>) -> Member {
 }
 
 fn unclaimed(record: NodeRecord, pool: Option<usize>, warnings: &mut Warnings) -> Member {
-    let NodeRecord { mut node, place, provider_id, do_not_consolidate, is_real, machine_owner } = record;
+    let NodeRecord { mut node, place, provider_id, do_not_consolidate, machine_owner, .. } = record;
     node.pool = pool;
     node.do_not_disrupt |= do_not_consolidate;
     let has = |key| node.labels.get(key).is_some();
     let unseen =
         has(keys::NODE_POOL) && (provider_id.is_none() || !has(keys::INSTANCE_TYPE) && !has(keys::INITIALIZED));
-    let mut member =
-        Member { node_name: Some(node.name.clone()), node, provider_id, machine_owner, is_real, shut: false };
+    let mut member = Member { node_name: Some(node.name.clone()), node, provider_id, machine_owner, shut: false };
     if unseen {
         let message = "has a pool's label but no provider ID or instance type yet, so Karpenter plans no pods on it";
         warnings.about(&place, "", message);

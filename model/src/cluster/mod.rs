@@ -72,14 +72,14 @@ pub fn assemble(
     operators::warn(&mut objects);
     let mut snapshot = Snapshot { default_catalog: default_catalog.is_some(), ..Snapshot::default() };
 
-    let mut groups = providers::take_groups(&mut objects)?;
-    if let Some(catalog) = default_catalog {
-        providers::location::check(&objects, &catalog)?;
-        objects.catalogs.push(catalog);
-    }
+    let mut groups = std::mem::take(&mut objects.providers.groups);
+    groups.extend(std::mem::take(&mut objects.providers.cluster_api).into_groups());
+    groups.sort_by(|a, b| a.name.cmp(&b.name));
+    snapshot.sites = std::mem::take(&mut objects.providers.sites);
+    objects.catalogs.extend(default_catalog);
     what_if::warn_of_idle_sold_out(&options.what_if, &objects.catalogs, &mut objects.warnings);
     let mut catalogs = Catalogs::new(objects.catalogs.iter().map(|c| what_if::sell_out(&options.what_if, c)).collect());
-    snapshot.default_pool = objects.pools.is_empty() && groups.is_empty() && !objects.providers.has_group_config;
+    snapshot.default_pool = objects.pools.is_empty() && groups.is_empty();
     let mut pools = std::mem::take(&mut objects.pools);
     if snapshot.default_pool {
         let templates =
@@ -109,7 +109,7 @@ pub fn assemble(
     overlays::apply(std::mem::take(&mut objects.overlays), &mut overlaid, &mut objects.warnings);
 
     let mut members = fleet::gather(&mut objects, &mut pools, now);
-    providers::groups::apply(&mut groups, &mut pools, &mut members, &mut objects)?;
+    providers::groups::apply(&mut groups, &mut pools, &mut members, &objects.providers, &mut objects.warnings)?;
     fleet::price(&mut members, &pools, &catalogs);
     members.sort_by(|a, b| a.node.name.cmp(&b.node.name));
     if let Some(pair) = members.windows(2).find(|pair| pair[0].node.name == pair[1].node.name) {
@@ -127,7 +127,7 @@ pub fn assemble(
         node.labels.insert(keys::HOSTNAME, node.name.clone());
     }
     snapshot.pools = pools.into_iter().map(|record| record.pool).collect();
-    providers::groups::keep_off_uncertain_nodes(&groups, &mut snapshot, &mut objects.warnings);
+    providers::uncertain::restrict(&groups, &mut snapshot, &mut objects.warnings);
     snapshot.pod_budgets = budgets::settle(objects.pod_budgets, &snapshot.nodes, &snapshot.pending);
     what_if::apply(&options.what_if, &mut snapshot);
     snapshot.warnings = objects.warnings.into_lines();

@@ -6,6 +6,7 @@ use super::pods::DO_NOT_DISRUPT;
 use super::{Objects, rules};
 use crate::error::{Fallible, Place};
 use crate::providers::classes::ClassRef;
+use crate::providers::location;
 use crate::read::{Field, Object};
 use crate::{KarpenterVersion, Labels, Node, Requirement, Resources, Taint, Text, keys};
 
@@ -75,13 +76,16 @@ pub fn read_node(object: &Object, objects: &mut Objects) -> Fallible<()> {
         node.allocatable = node.capacity.clone();
     }
     let provider_id = object.spec.get("providerID").stated()?;
-    let in_cloud = provider_id.as_deref().and_then(crate::providers::location::cloud_of).is_some();
+    let cloud = provider_id.as_deref().and_then(location::cloud_of);
+    if let Some(cloud) = cloud {
+        objects.providers.note_site(object, object.spec.get("providerID"), cloud, None)?;
+    }
     objects.nodes.push(NodeRecord {
         node,
         place: object.place(),
         provider_id,
         do_not_consolidate: object.annotation("karpenter.sh/do-not-consolidate").str()? == "true",
-        is_real: in_cloud || object.status.get("nodeInfo").get("kubeletVersion").stated()?.is_some(),
+        is_real: cloud.is_some() || object.status.get("nodeInfo").get("kubeletVersion").stated()?.is_some(),
         machine_owner: object.annotation("cluster.x-k8s.io/owner-name").stated()?,
     });
     Ok(())

@@ -73,7 +73,7 @@ pub fn warn(objects: &mut Objects) {
     for OperatorResource { place, namespace, this } in &objects.operator_resources {
         if !seen.contains(&(namespace, Some(this))) {
             let message = format_args!(
-                "the pods that an operator makes from a {} are not planned unless they are in the input",
+                "an operator makes pods from this {}; they are not in the input, so they are not planned",
                 this.kind
             );
             objects.warnings.about(place, "", message);

@@ -9,7 +9,6 @@ use super::tape::{Parsed, Part, Tape};
 use super::{Field, Object};
 use crate::cluster::Objects;
 use crate::error::{Fallible, Place};
-use crate::providers::aws::inventory;
 use crate::{InputError, Text};
 
 /// Besides pods, which have their own limit.
@@ -138,7 +137,7 @@ impl Intake<'_> {
         }
         let api_version = api_version.or(listed_as.map(|item| &*item.api_version)).unwrap_or_default();
         match kind.or(listed_as.map(|item| &*item.kind)).unwrap_or_default() {
-            "" if inventory::read(root, &self.source, self.objects)? || root.entries()?.next().is_none() => Ok(()),
+            "" if self.objects.providers.ec2.read(root)? || root.entries()?.next().is_none() => Ok(()),
             "" => self.stray(root, "holds an object without a `kind`"),
             kind => self.object(root, api_version, kind),
         }

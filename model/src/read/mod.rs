@@ -96,6 +96,10 @@ impl Reader {
         self.objects.catalogs.push(catalog);
     }
 
+    pub fn has_catalog(&self) -> bool {
+        !self.objects.catalogs.is_empty()
+    }
+
     /// Takes the Plan that was among the objects.
     pub fn take_plan(&mut self) -> Option<Plan> {
         self.objects.plan.take()

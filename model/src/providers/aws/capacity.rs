@@ -30,7 +30,8 @@ pub fn volume_limit(most: Option<i64>, shared: bool, interfaces: i64) -> i64 {
 /// What the kubelet's default settings keep from pods on a node of this capacity.
 pub fn overhead(capacity: &Resources) -> Resources {
     let mut overhead = kube_reserved(capacity.get(keys::CPU), capacity.get(keys::PODS));
-    overhead.add(&eviction_threshold(capacity));
+    let storage = storage_threshold(capacity.get(keys::EPHEMERAL_STORAGE));
+    overhead.add(&Resources::from_iter([(keys::MEMORY, EVICTION_MEMORY), (keys::EPHEMERAL_STORAGE, storage)]));
     overhead
 }
 
@@ -52,9 +53,8 @@ pub(crate) fn kube_reserved(millicores: i64, pods: i64) -> Resources {
     ])
 }
 
-pub(crate) fn eviction_threshold(capacity: &Resources) -> Resources {
-    let storage = share(capacity.get(keys::EPHEMERAL_STORAGE), 1, 10);
-    Resources::from_iter([(keys::MEMORY, EVICTION_MEMORY), (keys::EPHEMERAL_STORAGE, storage)])
+pub(crate) fn storage_threshold(bytes: i64) -> i64 {
+    share(bytes, 1, 10)
 }
 
 /// `parts` in `whole` of an amount, rounded up.

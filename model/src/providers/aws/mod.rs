@@ -1,7 +1,10 @@
 //! Karpenter on AWS.
 
 pub mod capacity;
+pub mod class;
+pub mod drift;
 pub mod inventory;
+pub mod sizing;
 
 pub const GROUP: &str = "karpenter.k8s.aws";
 pub const RESERVATION_ID: &str = "karpenter.k8s.aws/capacity-reservation-id";
