@@ -6,7 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::sync::Arc;
 
+use podpack_model::{Catalog, Text};
 use serde_json::{Map, Value};
 
 use super::public_keys::{annotation_is_private, has_public_values, is_public_key};
@@ -18,7 +20,7 @@ const LONGEST_KEPT_NUMBER: usize = 10;
 #[derive(Default)]
 pub struct Anonymizer {
     /// Names and keys that a catalog outside the snapshot refers to.
-    kept: BTreeSet<String>,
+    kept: BTreeSet<Text>,
     words: Pseudonyms,
     uids: Pseudonyms,
 }
@@ -47,8 +49,20 @@ impl Pseudonyms {
 }
 
 impl Anonymizer {
-    pub fn keeping(kept: BTreeSet<String>) -> Self {
-        Self { kept, ..Self::default() }
+    /// Leaves alone every name by which the catalogs refer to something in the cluster.
+    pub fn for_use_with(catalogs: &[Arc<Catalog>]) -> Self {
+        let mut kept = BTreeSet::new();
+        for catalog in catalogs {
+            kept.extend(catalog.node_pools.iter().chain(&catalog.well_known));
+            for kind in &catalog.types {
+                kept.extend(kind.labels.values().flatten());
+                kept.extend(kind.capacity.iter().chain(kind.volume_limits.iter()).map(|(name, _)| name));
+                for offering in &kind.offerings {
+                    kept.extend(offering.labels.iter().map(|(_, value)| value).chain(&offering.reservation_id));
+                }
+            }
+        }
+        Self { kept: kept.into_iter().cloned().collect(), ..Self::default() }
     }
 
     pub fn learn(&mut self, shape: Shape, mut object: Value) {
@@ -115,7 +129,7 @@ impl Anonymizer {
                 };
                 format!("{}{}", &text[..public], self.uids.of(&text[public..]))
             }
-            Shape::Name if matches!(text, "true" | "false") => text.into(),
+            Shape::Name if matches!(text, "true" | "false" | "enabled" | "disabled") => text.into(),
             Shape::Name | Shape::Key | Shape::ConditionType | Shape::PriorityClass => self.name(text),
             _ => text.into(),
         }

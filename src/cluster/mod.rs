@@ -7,6 +7,8 @@ mod listing;
 mod public_keys;
 mod shape;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 

@@ -2,7 +2,7 @@
 
 use podpack_model::keys;
 
-const PUBLIC_DOMAINS: [&str; 19] = [
+const PUBLIC_DOMAINS: &[&str] = &[
     "kubernetes.io",
     "k8s.io",
     "x-k8s.io",
@@ -21,6 +21,9 @@ const PUBLIC_DOMAINS: [&str; 19] = [
     "nvidia.com",
     "amd.com",
     "habana.ai",
+    "openstack.org",
+    "portworx.com",
+    "vmware.com",
     "podpack.dev",
 ];
 
@@ -28,7 +31,7 @@ const PUBLIC_DOMAINS: [&str; 19] = [
 const OPEN_DOMAINS: [&str; 4] =
     ["node-role.kubernetes.io", "node-restriction.kubernetes.io", "feature.node.kubernetes.io", "k8s.io"];
 
-const PUBLIC_NAMES: [&str; 10] = [
+const PUBLIC_NAMES: &[&str] = &[
     keys::CPU,
     keys::MEMORY,
     keys::PODS,
@@ -36,13 +39,16 @@ const PUBLIC_NAMES: [&str; 10] = [
     keys::EPHEMERAL_STORAGE,
     "storage",
     "metadata.name",
+    "job-name",
+    "lifecycle",
+    "node-lifecycle",
     "pod-template-hash",
     "controller-revision-hash",
     "CriticalAddonsOnly",
 ];
 
 /// The annotations that planning reads, and whether their values name something of the user's.
-const ANNOTATIONS: [(&str, bool); 21] = [
+const ANNOTATIONS: &[(&str, bool)] = &[
     ("karpenter.sh/do-not-disrupt", false),
     ("karpenter.sh/do-not-evict", false),
     ("karpenter.sh/do-not-consolidate", false),
@@ -63,18 +69,30 @@ const ANNOTATIONS: [(&str, bool); 21] = [
     ("storageclass.beta.kubernetes.io/is-default-class", false),
     ("volume.beta.kubernetes.io/storage-class", true),
     ("volume.kubernetes.io/selected-node", true),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", false),
+    ("kubernetes.io/config.mirror", true),
+    ("cluster.x-k8s.io/owner-name", true),
 ];
 
 /// Labels and annotations that ask for a sidecar.
-const INJECTORS: [&str; 3] = ["istio-injection", "sidecar.istio.io/inject", "linkerd.io/inject"];
+const INJECTORS: &[&str] = &[
+    "consul.hashicorp.com/connect-inject",
+    "dapr.io/enabled",
+    "gke-gcsfuse/volumes",
+    "istio-injection",
+    "istio.io/rev",
+    "kuma.io/sidecar-injection",
+    "linkerd.io/inject",
+    "sidecar.istio.io/inject",
+    "sidecar.opentelemetry.io/inject",
+    "vault.hashicorp.com/agent-inject",
+];
 
 pub fn is_read_annotation(key: &str) -> bool {
     INJECTORS.contains(&key) || ANNOTATIONS.iter().any(|&(known, _)| known == key)
 }
 
 pub fn annotation_is_private(key: &str) -> bool {
-    ANNOTATIONS.contains(&(key, true))
+    !ANNOTATIONS.contains(&(key, false))
 }
 
 pub fn is_public_key(key: &str) -> bool {
@@ -89,7 +107,7 @@ pub fn is_public_key(key: &str) -> bool {
 
 /// Whether the label describes a machine or its place in a cloud, in words that a catalog uses too.
 pub fn has_public_values(key: &str) -> bool {
-    const NAMES: [&str; 13] = [
+    const NAMES: &[&str] = &[
         "zone",
         "zone-id",
         "region",
@@ -99,6 +117,8 @@ pub fn has_public_values(key: &str) -> bool {
         "capacity-type",
         "capacityType",
         "capacity-reservation-type",
+        "lifecycle",
+        "node-lifecycle",
         "compute-type",
         "gke-accelerator",
         "gke-provisioning",
@@ -106,5 +126,5 @@ pub fn has_public_values(key: &str) -> bool {
     ];
     let name = key.rsplit('/').next().unwrap_or_default();
     let describes_machine = NAMES.contains(&name) || name.starts_with("instance-") || name.starts_with("sku-");
-    INJECTORS.contains(&key) || (is_public_key(key) && describes_machine && name != "instance-id")
+    is_public_key(key) && describes_machine && name != "instance-id"
 }

@@ -1,12 +1,12 @@
 //! `podpack snapshot`.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use podpack_model::read_catalogs;
+use podpack_model::{Catalog, read_catalogs};
 use serde_json::Value;
 
 use super::anonymize::Anonymizer;
@@ -31,8 +31,8 @@ pub struct SnapshotArgs {
 }
 
 pub fn snapshot(args: SnapshotArgs) -> Result<Exit> {
-    let kept = vocabulary(&args.catalogs)?;
-    let mut anonymizer = args.anonymize.then(|| Anonymizer::keeping(kept));
+    let catalogs = read_all_catalogs(&args.catalogs)?;
+    let mut anonymizer = args.anonymize.then(|| Anonymizer::for_use_with(&catalogs));
     // Nothing is printed until all is read, so a failure leaves no part of a cluster to be taken for the whole.
     // Objects wait as text, which is a tenth the size of their trees.
     let mut objects: Vec<(Shape, Box<str>)> = Vec::new();
@@ -75,23 +75,11 @@ fn write_documents<'a>(out: &mut dyn Write, objects: impl Iterator<Item = &'a st
     Ok(())
 }
 
-/// Every name by which the catalogs refer to something in the cluster.
-fn vocabulary(paths: &[PathBuf]) -> Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
+fn read_all_catalogs(paths: &[PathBuf]) -> Result<Vec<Arc<Catalog>>> {
+    let mut catalogs = Vec::new();
     for path in paths {
         let source = path.display().to_string();
-        for catalog in read_catalogs(&source, File::open(path).context(source.clone())?)? {
-            names.extend(catalog.node_pools.iter().chain(&catalog.well_known).cloned());
-            for kind in &catalog.types {
-                names.extend(kind.labels.values().flatten().cloned());
-                names.extend(kind.capacity.iter().chain(kind.volume_limits.iter()).map(|(name, _)| name.clone()));
-                for offering in &kind.offerings {
-                    names.extend(
-                        offering.labels.iter().map(|(_, value)| value).chain(&offering.reservation_id).cloned(),
-                    );
-                }
-            }
-        }
+        catalogs.extend(read_catalogs(&source, File::open(path).context(source.clone())?)?);
     }
-    Ok(names.iter().map(ToString::to_string).collect())
+    Ok(catalogs)
 }

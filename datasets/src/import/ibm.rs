@@ -1,6 +1,6 @@
 //! IBM Cloud VPC profiles, from `ibmcloud is instance-profiles --output json` and a price sheet.
 
-use podpack_model::{InputError, InstanceType, Resources, keys};
+use podpack_model::{InputError, InstanceType, Resources, ibm_capacity, keys};
 use serde::Deserialize;
 
 use super::draft::{Draft, NO_SIZE, add_devices, linux_type, set_label};
@@ -108,22 +108,13 @@ fn instance_type(profile: &Profile) -> Result<InstanceType, &'static str> {
     let capacity = Resources::from_iter([
         (keys::CPU, vcpus * 1000),
         (keys::MEMORY, gib * GIB),
-        (
-            keys::PODS,
-            if vcpus <= 2 {
-                30
-            } else if vcpus <= 4 {
-                60
-            } else {
-                110
-            },
-        ),
+        (keys::PODS, ibm_capacity::pods(vcpus)),
     ]);
     let mut kind = linux_type(
         &profile.name,
         arch,
         capacity,
-        &Resources::from_iter([(keys::CPU, 200), (keys::MEMORY, 2548 << 20)]),
+        &ibm_capacity::overhead(),
     );
     if let Some((family, size)) = profile.name.split_once('-') {
         set_label(&mut kind, "karpenter-ibm.sh/instance-family", family);

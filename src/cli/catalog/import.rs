@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use jiff::civil::Date;
 use podpack_datasets::import::{ImportSettings, Provider, Source, import};
-use podpack_model::{Node, Reader, catalog_object};
+use podpack_model::{Node, Reader, catalog_object, decode};
 
 use crate::output::{self, text::counted};
 
@@ -95,7 +95,7 @@ fn read_source(path: &Path) -> Result<Source> {
     let stream: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut text = String::new();
-    let length = stream.take((MAX_MIB << 20) + 1).read_to_string(&mut text)?;
+    let length = decode(stream)?.take((MAX_MIB << 20) + 1).read_to_string(&mut text)?;
     ensure!(length as u64 <= MAX_MIB << 20, "larger than the limit of {MAX_MIB} MiB");
     Ok(Source { name: path.display().to_string(), text })
 }

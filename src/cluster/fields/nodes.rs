@@ -3,10 +3,12 @@
 use super::{CONDITIONS, METADATA, NODE_TERMS, PRESENT, RESOURCES, SELECTOR};
 use crate::cluster::shape::Shape::{self, Amounts, Condition, Fields, Key, Name, Plain, ProviderId};
 
+const NODE_STATUS: Shape = Fields(&[("capacity", Amounts), ("allocatable", Amounts), ("conditions", CONDITIONS), ("nodeInfo", Fields(&[("kubeletVersion", Plain)]))]);
+
 pub const NODE: Shape = Fields(&[
     ("metadata", METADATA),
     ("spec", Fields(&[("providerID", ProviderId), ("unschedulable", Plain), ("taints", Condition)])),
-    ("status", Fields(&[("capacity", Amounts), ("allocatable", Amounts), ("conditions", CONDITIONS)])),
+    ("status", NODE_STATUS),
 ]);
 
 const CLAIM_SPEC: Shape =
@@ -20,11 +22,11 @@ const VOLUME_SPEC: Shape = Fields(&[
     ("accessModes", Plain),
     ("nodeAffinity", Fields(&[("required", NODE_TERMS)])),
     ("csi", Fields(&[("driver", Key)])),
+    ("capacity", Amounts),
+    ("claimRef", PRESENT),
     ("local", PRESENT),
     ("hostPath", PRESENT),
     ("awsElasticBlockStore", PRESENT),
-    ("gcePersistentDisk", PRESENT),
-    ("azureDisk", PRESENT),
 ]);
 
 pub const VOLUME: Shape = Fields(&[("metadata", METADATA), ("spec", VOLUME_SPEC)]);
