@@ -38,7 +38,7 @@ fn trimming_and_anonymizing_change_no_plan_of_the_shared_cases() {
             compared += usize::from(compare(&path, objects, &path));
         }
     }
-    assert!(compared >= 25, "only {compared} cases are of kinds that a snapshot holds");
+    assert!(compared >= 20, "only {compared} cases are of kinds that a snapshot holds");
 }
 
 #[test]

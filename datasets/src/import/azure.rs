@@ -3,7 +3,7 @@
 use podpack_model::{InputError, InstanceType, Resources, keys};
 
 use super::draft::{Draft, NO_SIZE, add_devices, linux_type, set_label};
-use super::gcp::tiered_reserve_mib;
+use super::gcp::reserve_by_tier;
 use super::prices::Prices;
 use super::sheet::{self, Row};
 use super::{GIB, ImportSettings, MIB, NVIDIA_GPU, Source};
@@ -52,7 +52,7 @@ fn vm_size(row: &Row) -> Result<InstanceType, &'static str> {
     ]);
     let overhead = Resources::from_iter([
         (keys::CPU, 100 + 20 * (vcpus.min(4) - 2) + 10 * (vcpus - 4).max(0)),
-        (keys::MEMORY, (tiered_reserve_mib(whole_gib * 1024) + 750) * MIB),
+        (keys::MEMORY, (reserve_by_tier(whole_gib * 1024).iter().sum::<i64>() / 100 + 750) * MIB),
     ]);
     // NVIDIA's Grace processors are Arm too, though their sizes lack the `p`.
     let arch = if features.contains('p') || name.contains("_GB") { "arm64" } else { "amd64" };

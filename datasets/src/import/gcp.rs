@@ -92,7 +92,7 @@ fn machine_type(row: &Row) -> Result<InstanceType, &'static str> {
         (keys::PODS, 110),
         (keys::EPHEMERAL_STORAGE, 100 * GIB),
     ]);
-    let reserved_mib = if mib <= 1024 { 255 } else { tiered_reserve_mib(mib) };
+    let reserved_mib = if mib <= 1024 { 255 } else { reserve_by_tier(mib).iter().map(|centi_mib| centi_mib / 100).sum() };
     let overhead = Resources::from_iter([
         (keys::CPU, aws_capacity::reserved_cpu(vcpus * 1000) + 100),
         (keys::MEMORY, (reserved_mib + 100) * MIB),
@@ -117,9 +117,10 @@ fn machine_type(row: &Row) -> Result<InstanceType, &'static str> {
     Ok(kind)
 }
 
-/// The memory that GKE and AKS keep for the kubelet: a falling share of each further tier.
-pub(super) fn tiered_reserve_mib(mib: i64) -> i64 {
+/// The memory that GKE and AKS keep for the kubelet: a falling share of each further tier. It is in hundredths of a
+/// MiB, since one provider rounds each tier and the other their sum.
+pub(super) fn reserve_by_tier(mib: i64) -> [i64; 5] {
     const TIERS_GIB: [(i64, i64, i64); 5] = [(0, 4, 25), (4, 8, 20), (8, 16, 10), (16, 128, 6), (128, 1 << 40, 2)];
     let share = |(from, to, percent): (i64, i64, i64)| (mib.clamp(from * 1024, to * 1024) - from * 1024) * percent;
-    TIERS_GIB.into_iter().map(share).sum::<i64>() / 100
+    TIERS_GIB.map(share)
 }

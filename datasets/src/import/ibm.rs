@@ -110,12 +110,7 @@ fn instance_type(profile: &Profile) -> Result<InstanceType, &'static str> {
         (keys::MEMORY, gib * GIB),
         (keys::PODS, ibm_capacity::pods(vcpus)),
     ]);
-    let mut kind = linux_type(
-        &profile.name,
-        arch,
-        capacity,
-        &ibm_capacity::overhead(),
-    );
+    let mut kind = linux_type(&profile.name, arch, capacity, &ibm_capacity::overhead());
     if let Some((family, size)) = profile.name.split_once('-') {
         set_label(&mut kind, "karpenter-ibm.sh/instance-family", family);
         set_label(&mut kind, "karpenter-ibm.sh/instance-size", size);

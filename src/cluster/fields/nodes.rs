@@ -3,7 +3,12 @@
 use super::{CONDITIONS, METADATA, NODE_TERMS, PRESENT, RESOURCES, SELECTOR};
 use crate::cluster::shape::Shape::{self, Amounts, Condition, Fields, Key, Name, Plain, ProviderId};
 
-const NODE_STATUS: Shape = Fields(&[("capacity", Amounts), ("allocatable", Amounts), ("conditions", CONDITIONS), ("nodeInfo", Fields(&[("kubeletVersion", Plain)]))]);
+const NODE_STATUS: Shape = Fields(&[
+    ("capacity", Amounts),
+    ("allocatable", Amounts),
+    ("conditions", CONDITIONS),
+    ("nodeInfo", Fields(&[("kubeletVersion", Plain)])),
+]);
 
 pub const NODE: Shape = Fields(&[
     ("metadata", METADATA),
