@@ -35,7 +35,7 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
                 reject(Rule::VolumeInUse, format!("its ReadWriteOncePod volume {claim} is in use by {user}"));
             }
         }
-        let mut given_up = node_preferences_given_up(&pod.spec, host, settings.preferences);
+        let mut given_up = node_preferences_given_up(&pod.spec, host, settings.preferences).len();
         for failure in topology.judge(layout, pod, host) {
             if failure.required {
                 reject(failure.rule, failure.message);
@@ -60,9 +60,18 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
     }
 }
 
-pub fn node_preferences_given_up(spec: &PodSpec, host: &Host, policy: PreferencePolicy) -> usize {
+/// One soft term of a pod.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Preference {
+    NodeTerm(usize),
+    NoSoftTaint,
+    Topology(usize),
+}
+
+pub fn node_preferences_given_up(spec: &PodSpec, host: &Host, policy: PreferencePolicy) -> Vec<Preference> {
     let terms = if policy == PreferencePolicy::Respect { &spec.preferred_terms[..] } else { &[] };
-    terms.iter().filter(|soft| !host.meets_all(&soft.term)).count() + usize::from(host.discourages(&spec.tolerations))
+    let unmet = (0..terms.len()).filter(|&at| !host.meets_all(&terms[at].term)).map(Preference::NodeTerm);
+    unmet.chain(host.discourages(&spec.tolerations).then_some(Preference::NoSoftTaint)).collect()
 }
 
 fn exclusive_claims(pod: &Pod) -> impl Iterator<Item = &str> {

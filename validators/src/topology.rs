@@ -58,6 +58,8 @@ enum Check<'a> {
 
 /// A rule that does not hold. It is a preference given up unless it is `required`.
 pub struct Failure {
+    /// Which of the pod's rules.
+    pub check: usize,
     pub rule: Rule,
     pub required: bool,
     pub message: String,
@@ -163,7 +165,8 @@ impl<'a> Topology<'a> {
         }
         let picking = self.index.picking(&pod.spec.namespace, &pod.labels);
         let is_picked_by = |tally: &usize| picking.binary_search(tally).is_ok();
-        for check in &self.checks[&Arc::as_ptr(&pod.spec)] {
+        let checks = &self.checks[&Arc::as_ptr(&pod.spec)];
+        for (at, check) in checks.iter().enumerate() {
             let (rule, required, outcome) = match check {
                 Check::Spread { tally: number, spread } => {
                     let tally = &self.tallies[*number];
@@ -189,7 +192,7 @@ impl<'a> Topology<'a> {
                     (Rule::PodAntiAffinity, *required, judge_anti_affinity(&self.tallies[*tally], host))
                 }
             };
-            failures.extend(outcome.err().map(|message| Failure { rule, required, message }));
+            failures.extend(outcome.err().map(|message| Failure { check: at, rule, required, message }));
         }
 
         // Replicas that repel each other fail in both directions, which is one fault.
@@ -198,7 +201,7 @@ impl<'a> Topology<'a> {
             let mut domains = repelling.filter_map(|tally| Some((tally, host.domain(tally.key)?)));
             if let Some((Tally { key, .. }, domain)) = domains.find(|(tally, domain)| tally.repelling.get(domain) > 0) {
                 let message = format!("the anti-affinity of a pod in {key}={domain} keeps it out");
-                failures.push(Failure { rule: Rule::PodAntiAffinity, required: true, message });
+                failures.push(Failure { check: checks.len(), rule: Rule::PodAntiAffinity, required: true, message });
             }
         }
         failures

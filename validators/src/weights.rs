@@ -10,7 +10,7 @@ use crate::host::Host;
 use crate::launch::{Label, Launch, Source};
 use crate::layout::{Layout, Step};
 use crate::limits::{charge, exceeded_limits, final_usage, reservation_capacity, reservations_used};
-use crate::replay::node_preferences_given_up;
+use crate::replay::{Preference, node_preferences_given_up};
 use crate::topology::Topology;
 use crate::{Rule, Verdict, Violation};
 
@@ -44,7 +44,7 @@ pub fn check_weights(
 }
 
 /// A heavier pool could take a pod if, within its limits at the end, it could launch a node on which the pod alone
-/// passes every rule at its turn and gives up no more preferences.
+/// passes every rule at its turn and keeps the preferences that it keeps now.
 pub fn weight_use(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> WeightUse {
     let sources = Source::all(snapshot);
     let layout = Layout::new(snapshot, &sources, plan, &mut Verdict::default());
@@ -65,14 +65,14 @@ pub fn weight_use(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> Weig
         if let Some(from) = from {
             topology.lift(pod, &layout.hosts[from]);
         }
-        let given_up = preferences_given_up(&layout, &mut topology, pod, host, settings).unwrap_or(usize::MAX);
+        let given_up = preferences_given_up(&layout, &mut topology, pod, host, settings).unwrap_or_default();
         let could_move = host.launch().into_iter().flat_map(heavier_than).any(|source| {
             let spare = spares.entry(source.index).or_insert_with(|| Spare::new(&layout, source, &topology_keys));
             spare.suiting(pod, &topology_keys, settings).any(|other| {
                 topology.count_daemons(other, 1);
                 let there = preferences_given_up(&layout, &mut topology, pod, other, settings);
                 topology.count_daemons(other, -1);
-                there.is_some_and(|there| there <= given_up)
+                there.is_some_and(|there| there.iter().all(|lost| given_up.contains(lost)))
             })
         });
         if could_move {
@@ -93,10 +93,11 @@ fn preferences_given_up<'a>(
     pod: &'a Pod,
     host: &Host<'a>,
     settings: &Settings,
-) -> Option<usize> {
+) -> Option<Vec<Preference>> {
     let failures = topology.judge(layout, pod, host);
-    let of_node = node_preferences_given_up(&pod.spec, host, settings.preferences);
-    failures.iter().all(|failure| !failure.required).then_some(failures.len() + of_node)
+    let mut given_up = node_preferences_given_up(&pod.spec, host, settings.preferences);
+    given_up.extend(failures.iter().map(|failure| Preference::Topology(failure.check)));
+    failures.iter().all(|failure| !failure.required).then_some(given_up)
 }
 
 /// The nodes that a pool could still launch once the plan is carried out.

@@ -24,6 +24,8 @@ use crate::promises::{check_promises, solve, valid_reference};
 
 /// The most plans that one brute-force search replays.
 const REPLAYS: usize = 20_000;
+/// The most attempts at cutting a failing cluster down.
+const CUTS: usize = 60;
 
 fn tiny(rng: &mut Rng) -> Size {
     Size {
@@ -77,12 +79,19 @@ fn for_each_cluster(
     let failures: Vec<_> = seeds(usual).into_par_iter().filter_map(failing).collect();
     let count = failures.len();
     let report = |(seed, mut objects, mut error): (u64, Vec<Value>, anyhow::Error)| {
+        let total = objects.len();
         // The catalog and the first pool stay, or podpack's defaults would take their place.
-        for at in (2..objects.len()).rev() {
-            let dropped = objects.remove(at);
-            match check(&objects) {
-                Err(smaller) => error = smaller,
-                Ok(()) => objects.insert(at, dropped),
+        let runs =
+            [32, 8, 1].into_iter().flat_map(|length| (2..total).step_by(length).rev().map(move |at| at..at + length));
+        let mut cuts = 0;
+        for run in runs {
+            if cuts == CUTS || run.end > objects.len() {
+                continue;
+            }
+            cuts += 1;
+            let smaller = [&objects[..run.start], &objects[run.end..]].concat();
+            if let Err(same) = check(&smaller) {
+                (objects, error) = (smaller, same);
             }
         }
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.json"));

@@ -35,6 +35,8 @@ fn a_lighter_node_needs_a_pod_that_no_heavier_pool_could_take() {
     assert!(keeps_weights(heavy().spec(json!({"limits": {"cpu": "1"}})), json!({})));
     assert!(keeps_weights(heavy().template(tainted("spare", "PreferNoSchedule")), json!({})));
     assert!(keeps_weights(heavy(), preferred_nodes(term(NODE_POOL, "In", &["general"]))));
+    let trading_one_preference_for_another = preferred_nodes(term(NODE_POOL, "In", &["heavy"]));
+    assert!(keeps_weights(heavy().template(tainted("spare", "PreferNoSchedule")), trading_one_preference_for_another));
 }
 
 #[test]
