@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::attempt::quotas_after;
 use crate::clock::Clock;
-use crate::lp::generate;
+use crate::lp::{generate, round_flow};
 use crate::packing::{Bin, Packing, Subset, tune};
 use crate::search::{Allowances, improve};
 
@@ -34,11 +34,35 @@ pub(crate) struct Optimizer<'m> {
 impl<'m> Optimizer<'m> {
     pub fn new(packing: &Packing<'m>, bins: &[Bin], held: Vec<bool>, seed: u64) -> Self {
         let merged = Subset::of_bins(packing, bins);
-        let mut bins = merged.lower(bins);
-        let used: ahash::AHashSet<u32> = bins.iter().map(|bin| bin.kind).collect();
-        let existing = packing.market.offered as u32..packing.market.kinds.len() as u32;
-        bins.extend(existing.filter(|kind| !used.contains(kind)).map(|kind| Bin { kind, contents: Vec::new() }));
+        let bins = with_unused_nodes(packing, merged.lower(bins));
         Self { merged, bins, held, rng: Rng::with_seed(seed), rounds: 0 }
+    }
+
+    /// Starts over from the flow LP's mix of nodes, if that is cheaper.
+    pub fn restart_from_flow(&mut self, clock: Clock) {
+        let packing = &self.merged.packing;
+        let rounded = round_flow(packing, &self.bins, tune("FLOWWORK", 1e9) as u64, clock);
+        let (before, after) = (quotas_after(packing.market, &self.bins), quotas_after(packing.market, &rounded));
+        let keeps_limits = before
+            .iter()
+            .zip(&after)
+            .zip(&self.held)
+            .all(|((before, after), held)| *after >= 0.min(*before) && (!held || after <= before));
+        if tune("TRACE", 0.0) > 0.0 {
+            eprintln!(
+                "rounded {:?} {} from {} keeps {keeps_limits} bins {}",
+                clock.elapsed(),
+                packing.cost(&rounded),
+                self.cost(),
+                rounded.len()
+            );
+        }
+        if keeps_limits
+            && packing.cost(&rounded) < self.cost() * tune("PREFER", 1.0)
+            && packing.left_out(&rounded).iter().all(|left| *left == 0)
+        {
+            self.bins = with_unused_nodes(packing, rounded);
+        }
     }
 
     pub fn cost(&self) -> f64 {
@@ -178,4 +202,11 @@ impl<'m> Optimizer<'m> {
             }
         }
     }
+}
+
+fn with_unused_nodes(packing: &Packing, mut bins: Vec<Bin>) -> Vec<Bin> {
+    let used: ahash::AHashSet<u32> = bins.iter().map(|bin| bin.kind).collect();
+    let existing = packing.market.offered as u32..packing.market.kinds.len() as u32;
+    bins.extend(existing.filter(|kind| !used.contains(kind)).map(|kind| Bin { kind, contents: Vec::new() }));
+    bins
 }

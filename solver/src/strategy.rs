@@ -9,7 +9,7 @@ use crate::contest::Contest;
 use crate::exact::{Standing, complete};
 use crate::lp::lower_bound;
 use crate::optimizer::Optimizer;
-use crate::packing::{Relaxation, construct, tune};
+use crate::packing::{Relaxation, tune};
 use crate::{Options, Outcome, Strategy, plan, reference, tiny};
 
 /// Plans the pending pods, in the caller's thread pool.
@@ -72,15 +72,14 @@ fn optimize(problem: &Problem, contest: &mut Contest, mut attempts: Vec<Attempt>
     let bounded = contest.standing.clone();
     let bound = |standing: &Standing, clock: Clock| {
         let relaxation = Relaxation::new(problem, &standing.unplaced, standing.given_up == 0, scarce);
-        let packing = relaxation.packing();
-        let existing: Vec<usize> = (packing.market.offered..packing.market.kinds.len()).collect();
-        lower_bound(&packing, &construct(&packing, &existing, &mut packing.market.quotas.clone()), u64::MAX, clock)
+        lower_bound(&relaxation.packing(), u64::MAX, clock)
     };
     let mut least = bound(&bounded, clock.share(0.5));
     let count = attempts.len();
     for (done, mut attempt) in attempts.into_iter().enumerate() {
         let held = attempt.hold_weights();
         let mut optimizer = Optimizer::new(&attempt.packing(), &attempt.bins, held, seed);
+        optimizer.restart_from_flow(clock.share(0.4));
         optimizer.run(work, least.dollars() + 1e-9, clock.share(1.0 / (count - done) as f64));
         attempt.bins = optimizer.bins();
         contest.enter(complete(problem, attempt.draft()));

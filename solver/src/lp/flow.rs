@@ -22,12 +22,20 @@ pub(super) struct Supply {
     pub charges: Vec<Entry>,
 }
 
+/// What the LP's solution does with one supply.
+pub(super) struct Use {
+    pub supply: usize,
+    pub nodes: f64,
+    /// Each demand, and the share of it that goes here.
+    pub shares: Vec<(usize, f64)>,
+}
+
 struct Active {
     supply: usize,
     first_row: usize,
     node_column: usize,
-    /// Each flow's column and, until it has a row, cap.
-    flows: Vec<(usize, Option<f64>)>,
+    /// Each flow's demand, column and, until it has a row, cap.
+    flows: Vec<(usize, usize, Option<f64>)>,
 }
 
 pub(super) struct Flow<'a> {
@@ -67,7 +75,7 @@ impl<'a> Flow<'a> {
             let taken = demand.sizes.iter().zip(&supply.room).enumerate().filter(|(_, (size, _))| **size > 0.0);
             let entries =
                 taken.map(|(axis, (size, room))| (first_row + axis, size / room.max(*size * 1e-3))).chain([(row, 1.0)]);
-            flows.push((node_column + columns.len(), supply.price.map(|_| cap)));
+            flows.push((row, node_column + columns.len(), supply.price.map(|_| cap)));
             columns.push((0.0, supply.price.map_or(cap, |_| f64::INFINITY), entries.collect()));
         }
         self.program.add_columns(&columns);
@@ -80,7 +88,7 @@ impl<'a> Flow<'a> {
             let values = &self.program.values;
             let mut rows = Vec::new();
             for active in &mut self.active {
-                for (column, cap) in &mut active.flows {
+                for (_, column, cap) in &mut active.flows {
                     if let Some(cap) =
                         cap.take_if(|cap| values[*column] > *cap * values[active.node_column] * (1.0 + 1e-6) + 1e-7)
                     {
@@ -95,6 +103,17 @@ impl<'a> Flow<'a> {
             primal = false;
         }
         false
+    }
+
+    pub fn uses(&self) -> Vec<Use> {
+        let values = &self.program.values;
+        let describe = |active: &Active| {
+            let flowing = active.flows.iter().filter(|(_, column, _)| values[*column] > 1e-6);
+            let shares =
+                flowing.map(|&(demand, column, _)| (demand, values[column] / self.demands[demand].count)).collect();
+            Use { supply: active.supply, nodes: values[active.node_column], shares }
+        };
+        self.active.iter().map(describe).filter(|used| !used.shares.is_empty()).collect()
     }
 
     pub fn objective(&self) -> f64 {

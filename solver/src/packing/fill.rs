@@ -1,8 +1,11 @@
 //! Fills one node, again and again taking the item that leaves it nearest to exactly full.
 
-use multiversion::multiversion;
+use std::cmp::Reverse;
 
-use super::{Block, LANES, Load, MOST_AXES, Packing, Presence};
+use multiversion::multiversion;
+use multiversion::target::match_target;
+
+use super::{Bin, Block, LANES, Load, MOST_AXES, Packing, Presence, lanes};
 
 /// Items of one mask, side by side for vector instructions.
 struct Shelf {
@@ -33,6 +36,8 @@ pub(crate) struct Filler<'a> {
     taken: Vec<u32>,
     free: Load,
     pub contents: Vec<(u32, u32)>,
+    /// How many shelves have been looked at.
+    pub work: usize,
 }
 
 impl<'a> Filler<'a> {
@@ -52,6 +57,7 @@ impl<'a> Filler<'a> {
             taken: vec![0; packing.items.len()],
             free: Load::ZERO,
             contents: Vec::new(),
+            work: 0,
         };
         filler.shelve();
         filler
@@ -61,7 +67,7 @@ impl<'a> Filler<'a> {
         let items = &self.packing.items;
         let mut order: Vec<u32> = (0..items.len() as u32).filter(|&item| self.left[item as usize] > 0).collect();
         // Items of a size stop fitting together, so that whole shelves drop out of the scan.
-        order.sort_unstable_by_key(|&item| (items[item as usize].mask, items[item as usize].load.0[0], item));
+        order.sort_unstable_by_key(|&item| (items[item as usize].mask, Reverse(items[item as usize].load.0[0]), item));
         (self.shelved, self.used_up) = (order.len(), 0);
         self.shelves.clear();
         self.sizes.clear();
@@ -84,11 +90,23 @@ impl<'a> Filler<'a> {
 
     /// Fills a node with the `first` items as far as they go, then with any. `prices` weighs the resources.
     pub fn fill(&mut self, kind: usize, prices: &[f64], first: impl Iterator<Item = u32>) {
+        self.fill_around(&Bin { kind: kind as u32, contents: Vec::new() }, prices, first);
+    }
+
+    /// The same for a node that holds something already, which `contents` then leaves out.
+    pub fn fill_around(&mut self, bin: &Bin, prices: &[f64], first: impl Iterator<Item = u32>) {
+        let kind = bin.kind as usize;
         let (packing, axes) = (self.packing, self.packing.market.axes);
         let node = &packing.market.kinds[kind];
-        self.free = node.room;
+        self.free = node.room.plus(&packing.load_of(&bin.contents), -1);
         self.contents.clear();
         packing.seat_residents(kind, &mut self.present);
+        let held_ties = || {
+            bin.contents
+                .iter()
+                .flat_map(|&(item, count)| packing.items[item as usize].ties.iter().map(move |tie| (*tie, count)))
+        };
+        held_ties().for_each(|(tie, count)| self.present[tie.limit as usize].add(tie, count as i32));
         for item in first.filter(|&item| node.accepts.has(packing.items[item as usize].mask as usize)) {
             if packing.items[item as usize].load.fits(&self.free) {
                 self.take(item, 1);
@@ -105,6 +123,7 @@ impl<'a> Filler<'a> {
             weights[axis] = ((prices[axis] * room / worth + 0.02) / (room * room)) as f32;
         }
         while let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &self.free.0[..axes], &weights[..axes]) {
+            self.work += self.live.len() + 6;
             if !self.take(self.shelves[self.live[at].shelf].items[lane], 4) {
                 self.live[at].appeal[lane] = 0.0;
             }
@@ -116,6 +135,7 @@ impl<'a> Filler<'a> {
                 .iter()
                 .for_each(|tie| self.present[tie.limit as usize] = Presence::default());
         }
+        held_ties().for_each(|(tie, _)| self.present[tie.limit as usize] = Presence::default());
         if kind >= packing.market.offered {
             self.present.fill(Presence::default());
         }
@@ -160,30 +180,23 @@ impl<'a> Filler<'a> {
 /// The item whose taking most shortens the weighted vector of free room. Drops shelves on which nothing fits.
 #[multiversion(targets("x86_64+avx2"))]
 fn best_fit(live: &mut Vec<Live>, sizes: &[Block], free: &[i32], weights: &[f32]) -> Option<(usize, usize)> {
-    let (mut best, mut best_at) = ([0.0f32; LANES], [0u32; LANES]);
-    let mut at = 0;
-    while at < live.len() {
-        let (mut gain, mut too_large) = ([1e-12f32; LANES], [0i32; LANES]);
-        for ((block, &free), &weight) in sizes[live[at].shelf * free.len()..].iter().zip(free).zip(weights) {
-            for lane in 0..LANES {
-                let size = block[lane] as f32;
-                gain[lane] += weight * size * (2.0 * free as f32 - size);
-                too_large[lane] |= free - block[lane];
+    let (mut best, mut best_gain, mut at) = (None, 0.0, 0);
+    while let Some(Live { shelf, appeal }) = live.get(at) {
+        let blocks = &sizes[shelf * free.len()..];
+        let (gains, fitting, better) = match_target! {
+            "x86_64+avx2" => lanes::avx2::fit_gains(blocks, free, weights, appeal, best_gain),
+            _ => lanes::portable::fit_gains(blocks, free, weights, appeal, best_gain),
+        };
+        for lane in lanes::set_lanes(better) {
+            if gains[lane] > best_gain {
+                (best, best_gain) = (Some((at, lane)), gains[lane]);
             }
         }
-        let mut any = 0;
-        for lane in 0..LANES {
-            let score = if too_large[lane] < 0 { 0.0 } else { gain[lane] * live[at].appeal[lane] };
-            any |= score.to_bits();
-            best_at[lane] = if score > best[lane] { at as u32 } else { best_at[lane] };
-            best[lane] = if score > best[lane] { score } else { best[lane] };
-        }
-        if any == 0 {
+        if fitting == 0 {
             live.swap_remove(at);
         } else {
             at += 1;
         }
     }
-    let lane = (0..LANES).fold(0, |lead, lane| if best[lane] > best[lead] { lane } else { lead });
-    (best[lane] > 0.0).then_some((best_at[lane] as usize, lane))
+    best
 }

@@ -1,16 +1,19 @@
 //! The problem that is left once pods are pinned: vector bin packing with priced bins and limits on who shares one.
 
 mod build;
+mod buyer;
 mod construct;
 mod fill;
+pub(crate) mod lanes;
 mod load;
 mod market;
 mod relax;
 mod subset;
+mod urgency;
 mod values;
 
 pub(crate) use build::Translation;
-pub(crate) use construct::construct;
+pub(crate) use construct::{construct, stripes};
 pub(crate) use fill::Filler;
 pub(crate) use load::{Block, LANES, Load, MOST_AXES};
 pub(crate) use market::{Kind, Market, gcd};

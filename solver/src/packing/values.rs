@@ -16,6 +16,10 @@ pub(crate) struct Values {
     pub of_resource: Vec<Prices>,
     /// For each item, how much dearer its nodes are than the cheapest that any item like it may use; 1 or more.
     pub markup: Vec<f64>,
+    /// Items with the same level use nodes of about the same price.
+    pub level: Vec<(u32, i32)>,
+    /// How far corrections may have raised a node's worth above its room at these prices.
+    pub most_correction: f64,
 }
 
 impl Values {
@@ -55,8 +59,40 @@ impl Values {
             let (prices, level) = &groups[&(item.mask, needs)];
             (item.load.dot(&prices[..axes]).max(1e-9), (level / cheapest[&needs]).max(1.0))
         };
-        let (of_item, markup) = packing.items.iter().map(value).unzip();
-        Self { of_item, of_resource, markup }
+        let (of_item, markup): (Vec<f64>, Vec<f64>) = packing.items.iter().map(value).unzip();
+        let steps = super::tune("LEVELS", 2.0);
+        let level =
+            |(item, markup): (&super::Item, &f64)| (support(&item.load) & rare, (markup.log2() * steps).round() as i32);
+        let level = packing.items.iter().zip(&markup).map(level).collect();
+        Self { of_item, of_resource, markup, level, most_correction: 1.0 }
+    }
+
+    #[inline]
+    pub fn of_contents(&self, contents: &[(u32, u32)]) -> f64 {
+        contents.iter().map(|&(item, count)| self.of_item[item as usize] * f64::from(count)).sum()
+    }
+
+    /// Moves each item's value towards its share of the price of the nodes that it ended up on.
+    pub fn correct<'b>(&mut self, packing: &Packing, bins: impl Iterator<Item = &'b super::Bin>) {
+        let mut paid = vec![(0.0, 0.0); self.of_item.len()];
+        for bin in bins {
+            let ratio =
+                (packing.market.kinds[bin.kind as usize].price / self.of_contents(&bin.contents)).clamp(0.5, 4.0);
+            for &(item, count) in &bin.contents {
+                let (sum, pods) = &mut paid[item as usize];
+                (*sum, *pods) = (*sum + ratio * f64::from(count), *pods + f64::from(count));
+            }
+        }
+        let (mut before, mut after, power) = (0.0, 0.0, super::tune("POWER", 1.0));
+        for ((value, markup), (sum, pods)) in
+            self.of_item.iter_mut().zip(&mut self.markup).zip(paid).filter(|(_, paid)| paid.1 > 0.0)
+        {
+            let factor = (sum / pods).powf(power);
+            before += *value * pods;
+            (*value, *markup) = (*value * factor, *markup * factor.sqrt());
+            after += *value * pods;
+        }
+        self.most_correction *= 1.02 * (after / before).max(1.0);
     }
 }
 

@@ -9,6 +9,8 @@ pub(super) const NOTHING: u32 = u32::MAX;
 pub(super) struct Slot {
     pub kind: usize,
     pub open: bool,
+    /// The masks that its kind accepts, folded into one word for a quick refusal; none while it is closed.
+    pub accepts: u64,
     /// Its load less its room; positive where it overflows.
     pub excess: Load,
     /// What a unit of overflow in each resource counts for.
@@ -85,15 +87,30 @@ impl<'a> Floor<'a> {
         let slot = self.slots.iter().position(|slot| !slot.open).unwrap_or_else(|| {
             let sizes = vec![[0; LANES]; self.packing.market.axes];
             let entries = vec![(NOTHING, 0)];
-            self.slots.push(Slot { kind, open: false, excess: Load::ZERO, weights: self.base_weights, entries, sizes });
+            self.slots.push(Slot {
+                kind,
+                open: false,
+                accepts: 0,
+                excess: Load::ZERO,
+                weights: self.base_weights,
+                entries,
+                sizes,
+            });
             self.present.resize(self.slots.len() * limits, Presence::default());
             self.slots.len() - 1
         });
         let held = &mut self.slots[slot];
         (held.kind, held.open, held.excess) = (kind, true, Load::ZERO.plus(&self.packing.market.kinds[kind].room, -1));
         self.packing.seat_residents(kind, &mut self.present[slot * limits..][..limits]);
+        self.set_open(slot, true);
         self.journal.push(Change::Opened(slot));
         slot
+    }
+
+    fn set_open(&mut self, slot: usize, open: bool) {
+        let slot = &mut self.slots[slot];
+        let accepted = self.packing.market.kinds[slot.kind].accepts.words().iter().filter(|_| open);
+        (slot.open, slot.accepts) = (open, accepted.fold(0, |folded, word| folded | word));
     }
 
     /// Closes a slot, and adds what it held to `displaced`.
@@ -102,7 +119,7 @@ impl<'a> Floor<'a> {
             displaced.push((item, count));
             self.shift(slot, item, -(count as i32));
         }
-        self.slots[slot].open = false;
+        self.set_open(slot, false);
         self.journal.push(Change::Closed(slot));
     }
 
@@ -154,8 +171,8 @@ impl<'a> Floor<'a> {
         while let Some(change) = self.journal.pop() {
             match change {
                 Change::Pods { slot, item, copies } => self.apply(slot, item, -copies),
-                Change::Opened(slot) => self.slots[slot].open = false,
-                Change::Closed(slot) => self.slots[slot].open = true,
+                Change::Opened(slot) => self.set_open(slot, false),
+                Change::Closed(slot) => self.set_open(slot, true),
             }
         }
     }

@@ -4,8 +4,10 @@
 
 use fastrand::Rng;
 use multiversion::multiversion;
+use multiversion::target::match_target;
 
 use super::floor::{Floor, NOTHING, Slot};
+use crate::packing::lanes::{self, Side};
 use crate::packing::{LANES, Load};
 
 /// How many of a node's items are tried before it counts as stuck.
@@ -24,7 +26,7 @@ impl Slot {
         over.zip(weights).map(|(over, weight)| over as f32 * weight).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     fn overflows(&self) -> bool {
         !self.excess.fits(&Load::ZERO)
     }
@@ -47,6 +49,19 @@ impl Floor<'_> {
             self.undo()
         }
         repaired
+    }
+
+    /// Whether masks and limits let an item go from one node to another, and `returned` come back.
+    #[inline]
+    fn permits(&self, from: usize, item: u32, to: usize, returned: u32) -> bool {
+        let accepts = |slot: usize, item: u32| {
+            self.packing.market.kinds[self.slots[slot].kind]
+                .accepts
+                .has(self.packing.items[item as usize].mask as usize)
+        };
+        (returned == NOTHING || accepts(from, returned) && self.allows(from, returned, item))
+            && accepts(to, item)
+            && self.allows(to, item, returned)
     }
 
     /// Pods under limits go first, then large ones, since they have the fewest places.
@@ -166,42 +181,32 @@ fn least_overflowing(floor: &Floor, id: u32) -> Option<usize> {
 fn best_trade(floor: &Floor, from: usize, id: u32, start: usize) -> (Option<Trade>, u64) {
     let (packing, axes) = (floor.packing, floor.packing.market.axes);
     let (item, source) = (&packing.items[id as usize], &floor.slots[from]);
-    let source_accepts = &packing.market.kinds[source.kind].accepts;
     let before = source.overflow(&Load::ZERO, &source.weights, axes);
-    let relieved = source.excess.plus(&item.load, -1);
+    let giver = Side { excess: source.excess.plus(&item.load, -1), weights: &source.weights };
     let (mut best, mut best_after, mut work) = (None, before * 0.9999, 0);
-    for at in (start..floor.slots.len()).chain(0..start) {
+    for turn in start..start + floor.slots.len() {
+        let at = if turn < floor.slots.len() { turn } else { turn - floor.slots.len() };
         let slot = &floor.slots[at];
-        if at == from || !slot.open || !packing.market.kinds[slot.kind].accepts.has(item.mask as usize) {
+        if at == from || slot.accepts >> (item.mask % 64) & 1 == 0 {
             continue;
         }
         let theirs = if slot.overflows() { slot.overflow(&Load::ZERO, &slot.weights, axes) } else { 0.0 };
-        let burdened = slot.excess.plus(&item.load, 1);
-        for (run, blocks) in slot.sizes.chunks_exact(axes).enumerate() {
-            let mut after = [-theirs; LANES];
-            for (axis, block) in blocks.iter().enumerate().take(crate::packing::MOST_AXES) {
-                for lane in 0..LANES {
-                    after[lane] += source.weights[axis] * (relieved.0[axis] + block[lane]).max(0) as f32
-                        + slot.weights[axis] * (burdened.0[axis] - block[lane]).max(0) as f32;
+        let taker = Side { excess: slot.excess.plus(&item.load, 1), weights: &slot.weights };
+        let (mut sizes, mut entries) = (&slot.sizes[..], &slot.entries[..]);
+        while let Some(blocks) = sizes.split_off(..axes) {
+            let (after, better) = match_target! {
+                "x86_64+avx2" => lanes::avx2::overflow_after(blocks, &giver, &taker, -theirs, best_after),
+                _ => lanes::portable::overflow_after(blocks, &giver, &taker, -theirs, best_after),
+            };
+            for lane in lanes::set_lanes(better) {
+                let Some(&(returned, _)) = entries.get(lane) else { break };
+                work += 1;
+                if after[lane] < best_after && returned != id && floor.permits(from, id, at, returned) {
+                    (best, best_after) = (Some(Trade { slot: at, returned }), after[lane]);
                 }
             }
+            entries = entries.get(LANES..).unwrap_or_default();
             work += 1;
-            if !after.iter().fold(false, |any, after| any | (*after < best_after)) {
-                continue;
-            }
-            for (&after, &(returned, _)) in after.iter().zip(&slot.entries[run * LANES..]) {
-                let may_return = || {
-                    source_accepts.has(packing.items[returned as usize].mask as usize)
-                        && floor.allows(from, returned, id)
-                };
-                if after < best_after
-                    && returned != id
-                    && (returned == NOTHING || may_return())
-                    && floor.allows(at, id, returned)
-                {
-                    (best, best_after) = (Some(Trade { slot: at, returned }), after);
-                }
-            }
         }
         if best_after <= 0.0 {
             break;
