@@ -113,7 +113,7 @@ impl Planner {
             reader.add_catalog(self.catalog(name)?);
         }
         reader.add_bytes("body", &body)?;
-        if query.catalog.is_empty() {
+        if !reader.has_catalog() {
             self.catalogs.iter().for_each(|catalog| reader.add_catalog(Arc::clone(catalog)));
         }
         Ok(reader)

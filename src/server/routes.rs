@@ -17,7 +17,8 @@ use super::refusal::Refusal;
 use super::{Service, metrics, openapi};
 
 const HEALTH: &str = "/healthz";
-/// Proxies and clients refuse a response whose headers pass a few kilobytes.
+// Proxies and clients refuse a response whose headers are too many, or pass a few kilobytes.
+const MOST_WARNINGS: usize = 20;
 const WARNING_BYTES: usize = 3000;
 
 pub fn router(service: Arc<Service>) -> Router {
@@ -78,7 +79,7 @@ async fn work<J: Job>(State(service): State<Arc<Service>>, request: Request) -> 
 fn respond(answer: Answer) -> Response {
     let mut response = ([(header::CONTENT_TYPE, "application/json")], answer.json).into_response();
     let mut room = WARNING_BYTES;
-    for warning in &answer.warnings {
+    for warning in answer.warnings.iter().take(MOST_WARNINGS) {
         let plain = |c: char| if c == ' ' || c.is_ascii_graphic() { c } else { '?' };
         let text: String = warning.chars().map(plain).take(room).collect();
         room -= text.len();

@@ -33,7 +33,10 @@ pub fn write(out: &mut dyn Write, report: &Report, launches: &Launches) -> io::R
         None => {
             costs.row("This plan", cost, "");
             if let Some(reference) = summary.reference_hourly_cost {
-                costs.row("Karpenter's greedy", reference, saving(reference, cost));
+                // A plan is dearer than the reference only for what outranks cost.
+                let outranked = "but is worse in pods, preferences or weights";
+                let remark = if cost > reference + ROUNDING { outranked.into() } else { saving(reference, cost) };
+                costs.row("Karpenter's greedy", reference, remark);
             }
             if let Some(bound) = summary.lower_bound {
                 costs.row("Lower bound", bound, gap(bound, cost));
