@@ -14,12 +14,13 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use jiff::Timestamp;
+use podpack_model::read_pod;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
 use self::ledger::{Decision, Ledger};
-use crate::cluster::ClusterFlags;
+use crate::cluster::{self, ClusterFlags};
 
 /// One pod and the names of 5,000 nodes stay far below this.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -54,7 +55,7 @@ pub fn run(listen: SocketAddr, patience: Duration, cluster: &ClusterFlags) -> Re
     tracing_subscriber::fmt().json().with_writer(std::io::stderr).init();
     tokio::runtime::Runtime::new()?.block_on(async {
         let ledger = SharedLedger(Arc::new(Mutex::new(Ledger::new(patience))));
-        watch::start(connect(cluster).await?, &ledger).await?;
+        watch::start(cluster::connect(cluster).await?, &ledger).await?;
         let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
         tracing::info!(address = %listener.local_addr()?, "steering");
         let routes = Router::new()
@@ -102,22 +103,3 @@ async fn filter(State(ledger): State<SharedLedger>, Json(request): Json<FilterRe
 
 /// The scheduler puts a count of nodes before this in the pod's events.
 const WAITING: &str = "node(s) were passed over by podpack steer: the pod waits for its planned slot";
-
-async fn connect(cluster: &ClusterFlags) -> Result<kube::Client> {
-    use kube::config::{Config, KubeConfigOptions, Kubeconfig};
-    let options = KubeConfigOptions { context: cluster.context.clone(), ..KubeConfigOptions::default() };
-    let config = match (&cluster.kubeconfig, &cluster.context) {
-        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (None, None) => Config::infer().await?,
-    };
-    Ok(config.try_into()?)
-}
-
-fn read_pod(object: &Value) -> Result<podpack_model::Pod> {
-    let mut object = object.clone();
-    (object["apiVersion"], object["kind"], object["spec"]["nodeName"]) = ("v1".into(), "Pod".into(), Value::Null);
-    let mut reader = podpack_model::Reader::default();
-    reader.add_object("pod", &object)?;
-    reader.finish(|| Some(Arc::default()))?.pending.pop().context("not a pod that is planned")
-}

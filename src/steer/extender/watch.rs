@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, WatchEvent, WatchParams};
 use kube::{Client, ResourceExt};
+use podpack_model::read_pod;
 
+use super::SharedLedger;
 use super::ledger::Ledger;
 use super::objects::{Claim, Node};
-use super::{SharedLedger, read_pod};
 
 const PAGE: u32 = 500;
 const RETRY_AFTER: Duration = Duration::from_secs(2);
