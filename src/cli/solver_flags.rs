@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use clap::ValueEnum;
-use podpack_model::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings, Snapshot};
-use podpack_solver::{Options, Outcome, Strategy};
+use podpack_model::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings};
+use podpack_solver::{Options, Strategy};
 
-use crate::cli::{attended, units};
-use crate::output;
+use crate::cli::units;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Solver")]
@@ -53,13 +51,6 @@ impl SolverFlags {
             rounds: self.rounds,
             ..Options::default()
         }
-    }
-
-    /// Solves and validates, with a progress bar and Ctrl-C, and prints the solve's warnings.
-    pub fn solve(&self, snapshot: &Snapshot) -> Result<Outcome> {
-        let outcome = attended::plan(snapshot, self.options(), None)?;
-        outcome.warnings.iter().for_each(output::warn);
-        Ok(outcome)
     }
 }
 
