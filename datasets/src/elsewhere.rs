@@ -1,6 +1,6 @@
 //! Telling when a cluster is somewhere that the embedded catalog does not price.
 
-use podpack_model::{InputError, Node, Operator, Pool, Snapshot, keys};
+use podpack_model::{InputError, Node, Operator, Pool, Site, Snapshot, keys};
 
 use crate::DEFAULT_CATALOG;
 use crate::import::{Provider, aws_region_of};
@@ -32,17 +32,29 @@ pub fn check_embedded_fits(snapshot: &Snapshot) -> Result<(), InputError> {
     if !snapshot.default_catalog {
         return Ok(());
     }
-    let nodes = snapshot.nodes.iter().filter_map(|node| Some(("Node", &node.name, node_place(node)?)));
-    let pools = snapshot.pools.iter().filter_map(|pool| Some(("pool", &pool.name, pool_place(pool)?)));
-    let Some((kind, name, place)) = nodes.chain(pools).next() else { return Ok(()) };
+    let nodes = snapshot.nodes.iter().filter_map(|node| Some(("", format!("Node {}", node.name), node_place(node)?)));
+    let pools = snapshot.pools.iter().filter_map(|pool| Some(("", format!("pool {}", pool.name), pool_place(pool)?)));
+    let sites = snapshot.sites.iter().filter_map(|site| Some((&*site.source, site.object.to_string(), site_place(site)?)));
+    let places = sites.chain(nodes).chain(pools);
+    let best_known = places.min_by_key(|(.., place)| (place.provider.is_none(), place.region.is_none()));
+    let Some((source, object, place)) = best_known else { return Ok(()) };
     let whereabouts = [place.provider.map(Provider::name), place.region].into_iter().flatten().collect::<Vec<_>>();
     let mut error = InputError::new(format!(
         "this cluster is in {}, but the embedded catalog is {DEFAULT_CATALOG}. {}\nand add --catalog catalog.json",
         whereabouts.join(" "),
         import_commands(&place),
     ));
-    (error.object, error.field) = (format!("{kind} {name}"), place.field);
+    (error.source, error.object, error.field) = (source.into(), object, place.field);
     Err(error)
+}
+
+fn site_place(site: &Site) -> Option<Place<'_>> {
+    let provider = [Provider::Aws, Provider::Gcp, Provider::Azure, Provider::Ibm].into_iter().find(|provider| provider.name() == site.cloud)?;
+    let region = site.region.as_deref();
+    // A template's `${AWS_REGION}` is no sign of another region.
+    let is_other_region = |region| region != EMBEDDED_REGION && provider_of(region) == Some(Provider::Aws);
+    let place = Place { field: site.field.clone(), provider: Some(provider), region };
+    (provider != Provider::Aws || region.is_some_and(is_other_region)).then_some(place)
 }
 
 fn node_place(node: &Node) -> Option<Place<'_>> {

@@ -28,6 +28,14 @@ fn another_region_or_cloud_is_refused_with_the_commands_that_import_it() {
             "import azure --region eastus2",
         ),
         (node("ibm-cloud.kubernetes.io/zone: us-east-1"), "import ibm --region REGION"),
+        (
+            "{apiVersion: v1, kind: Node, metadata: {name: one}, spec: {providerID: 'gce://project/zone/one'}}".into(),
+            "import gcp",
+        ),
+        (
+            "{apiVersion: eksctl.io/v1alpha5, kind: ClusterConfig, metadata: {name: one, region: eu-north-1}}".into(),
+            "import aws --region eu-north-1",
+        ),
         (pool("us-west-2a, us-west-2b"), "import aws --region us-west-2"),
     ] {
         assert_refused(&solve(&object, &[]), &[command, "aws-us-east-1", "--catalog"]);

@@ -104,7 +104,7 @@ fn assert_says(text: &str, words: &str) {
 fn the_cost_is_shared_out_among_workloads_daemons_and_idle_room() {
     let html = report("solve", vec![pod("shop", "cart", 4), pod("mail", "relay", 1), pod("mail", "giant", 64)]);
     let cost = text(&html, "cost", "</section>");
-    assert_says(&cost, "This plan checked against every rule $730");
+    assert_says(&cost, "This plan the nodes shown below $730");
     assert_says(&cost, "Karpenter’s greedy one pod at a time, first fit $730");
     assert_says(&cost, "Lower bound");
     let spend = text(&html, "spend", "</section>");

@@ -92,7 +92,8 @@ fn machine_type(row: &Row) -> Result<InstanceType, &'static str> {
         (keys::PODS, 110),
         (keys::EPHEMERAL_STORAGE, 100 * GIB),
     ]);
-    let reserved_mib = if mib <= 1024 { 255 } else { reserve_by_tier(mib).iter().map(|centi_mib| centi_mib / 100).sum() };
+    let reserved_mib =
+        if mib <= 1024 { 255 } else { reserve_by_tier(mib).iter().map(|centi_mib| centi_mib / 100).sum() };
     let overhead = Resources::from_iter([
         (keys::CPU, aws_capacity::reserved_cpu(vcpus * 1000) + 100),
         (keys::MEMORY, (reserved_mib + 100) * MIB),

@@ -5,6 +5,8 @@ use podpack_model::{Node, Plan, PlannedNode, Pod, Resources, Snapshot, keys};
 use podpack_validators::daemon_requests;
 use serde::Serialize;
 
+pub const ACCELERATORS: [&str; 4] = ["nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron"];
+
 pub struct Fleet<'a> {
     /// The snapshot's nodes, then the plan's.
     pub nodes: Vec<FleetNode<'a>>,

@@ -38,8 +38,8 @@ pub fn write(out: &mut dyn Write, plan: &Plan, fleet: &Fleet) -> Result<()> {
     let costs = [
         ("Now", "the nodes that run today", "now", (now + running > 0.0).then_some(now)),
         ("Karpenter’s greedy", "one pod at a time, first fit", "greedy", greedy),
-        ("This plan", "checked against every rule", "plan", Some(ours)),
-        ("Lower bound", "no plan can be cheaper", "bound", summary.lower_bound),
+        ("This plan", "the nodes shown below", "plan", Some(ours)),
+        ("Lower bound", "no plan for these pods is cheaper", "bound", summary.lower_bound),
     ];
     let costs = costs
         .into_iter()

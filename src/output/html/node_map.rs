@@ -8,7 +8,7 @@ use anyhow::Result;
 use podpack_model::{Plan, keys};
 use serde::Serialize;
 
-use super::fleet::{Arrival, Fleet, FleetNode, State};
+use super::fleet::{ACCELERATORS, Arrival, Fleet, FleetNode, State};
 use crate::output::text::{HOURS_A_MONTH, printable};
 
 #[derive(Serialize)]
@@ -30,6 +30,7 @@ struct Tile<'a> {
     /// Requested and allocatable.
     cpu: [i64; 2],
     memory: [i64; 2],
+    accelerators: [i64; 2],
     /// Each with a remark.
     pods: Vec<[Cow<'a, str>; 2]>,
 }
@@ -81,6 +82,7 @@ fn tile<'a>(node: &FleetNode<'a>, why: Option<&'a str>) -> Tile<'a> {
         why: why.map(printable),
         cpu: fill(keys::CPU),
         memory: fill(keys::MEMORY),
+        accelerators: ACCELERATORS.map(fill).into_iter().max_by_key(|[_, room]| *room).unwrap_or_default(),
         pods: node.pods.iter().map(|&(pod, arrival)| [printable(&pod.id), remark(arrival)]).collect(),
     }
 }

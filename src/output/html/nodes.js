@@ -4,7 +4,7 @@
 const MOST_LABELLED_TILES = 120;
 const MOST_SMALL_TILES = 1200;
 const MOST_PODS_LISTED = 400;
-const STATES = { new: "Launched", kept: "Running", removed: "Removed", leaving: "Already being deleted" };
+const STATES = { new: "New", kept: "Running", removed: "Removed", leaving: "Already being deleted" };
 
 const byId = (id) => document.getElementById(id);
 const number = (amount, decimals = 0) => amount.toLocaleString("en-US", { maximumFractionDigits: decimals });
@@ -63,6 +63,7 @@ function drawDetail(node, query) {
     node.why ? element("p", "", `${node.state === "removed" ? "Removed" : "Stays"}: ${node.why}`) : "",
     gauge("CPU", "cpu", node.cpu, "vCPUs", 1000),
     gauge("Memory", "memory", node.memory, "GiB", 2 ** 30),
+    node.accelerators[1] > 0 ? gauge("Accelerators", "accelerators", node.accelerators, "", 1) : "",
     element("h4", "", `${counted(pods.length, "pod")}, besides daemons`),
     element("ul", "", ...pods.slice(0, MOST_PODS_LISTED).map(line), unlisted > 0 ? element("li", "muted", `and ${number(unlisted)} more`) : ""),
   );

@@ -5,14 +5,13 @@ use std::io::{Result, Write};
 use ahash::AHashMap;
 use podpack_model::{Pod, Resources, keys};
 
-use super::fleet::{Fleet, FleetNode};
+use super::fleet::{ACCELERATORS, Fleet, FleetNode};
 use super::markup::{Escaped, bar, monthly, percent};
 use crate::output::text::{count, counted};
 
 /// What is worth as much as one vCPU, roughly as clouds price them.
 const GIB_PER_CPU: f64 = 8.0;
 const CPUS_PER_ACCELERATOR: f64 = 32.0;
-const ACCELERATORS: [&str; 4] = ["nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron"];
 
 const ROWS_SHOWN: usize = 8;
 const ROWS_UNFOLDED: usize = 200;
