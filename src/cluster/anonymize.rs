@@ -117,8 +117,8 @@ impl Anonymizer {
         match shape {
             _ if self.kept.contains(text) => text.into(),
             Shape::Uid => self.uids.of(text).into(),
-            Shape::Key | Shape::ConditionType if is_public_key(text) => text.into(),
-            Shape::ConditionType if !text.contains(['/', '.']) => text.into(),
+            Shape::Key | Shape::Qualified if is_public_key(text) => text.into(),
+            Shape::Qualified if !text.contains('.') => text.into(),
             Shape::PriorityClass if text.starts_with("system-") => text.into(),
             Shape::Address => self.address(text),
             Shape::ProviderId => {
@@ -130,7 +130,7 @@ impl Anonymizer {
                 format!("{}{}", &text[..public], self.uids.of(&text[public..]))
             }
             Shape::Name if matches!(text, "true" | "false" | "enabled" | "disabled") => text.into(),
-            Shape::Name | Shape::Key | Shape::ConditionType | Shape::PriorityClass => self.name(text),
+            Shape::Name | Shape::Key | Shape::Qualified | Shape::PriorityClass => self.name(text),
             _ => text.into(),
         }
     }

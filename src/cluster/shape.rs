@@ -19,8 +19,8 @@ pub enum Shape {
     Address,
     /// The key of a label or taint, or the name of a resource or CSI driver.
     Key,
-    /// The type of a status condition: plain, but for a readiness gate, which is a key.
-    ConditionType,
+    /// An API group or a condition's type: plain unless it is in a private domain.
+    Qualified,
     Labels,
     /// Quantities by resource name.
     Amounts,

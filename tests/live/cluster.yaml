@@ -50,6 +50,7 @@ metadata:
   name: secretcache
   namespace: secretshop
   labels: {secretapp: secretcache}
+  ownerReferences: [{apiVersion: secret.example/v1, kind: Cache, name: secretowner, uid: secretuid, controller: true}]
   annotations: {note: hushnote, karpenter.sh/do-not-disrupt: "true"}
 spec:
   nodeName: ip-10-20-30-40.secret.internal

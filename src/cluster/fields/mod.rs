@@ -11,12 +11,12 @@ pub use workloads::{
     RUNTIME_CLASS, WORKLOAD,
 };
 
-use super::shape::Shape::{self, Amounts, Annotations, Condition, ConditionType, Fields, Labels, Name, Plain, Uid};
+use super::shape::Shape::{self, Amounts, Annotations, Condition, Qualified, Fields, Labels, Name, Plain, Uid};
 
 /// Only whether it is there matters.
 const PRESENT: Shape = Fields(&[]);
 
-const REFERENCE: Shape = Fields(&[("apiVersion", Plain), ("group", Plain), ("kind", Plain), ("name", Name)]);
+const REFERENCE: Shape = Fields(&[("apiVersion", Qualified), ("group", Qualified), ("kind", Plain), ("name", Name)]);
 
 const METADATA: Shape = Fields(&[
     ("name", Name),
@@ -31,7 +31,7 @@ const METADATA: Shape = Fields(&[
 ]);
 
 const CONDITIONS: Shape = Fields(&[
-    ("type", ConditionType),
+    ("type", Qualified),
     ("status", Plain),
     ("reason", Plain),
     ("observedGeneration", Plain),

@@ -64,7 +64,8 @@ fn solve_words(plan: &Plan) -> (String, String) {
     let proof = match summary.lower_bound {
         Some(bound) if cost - bound <= NEGLIGIBLE => " No cheaper plan exists.".into(),
         Some(bound) if bound > 0.0 => {
-            format!(" It is proven to be within {:.1}% of the cheapest possible.", percent(cost - bound, bound))
+            let gap_rounded_up = (percent(cost - bound, bound) * 10.0).ceil() / 10.0;
+format!(" It is proven to be within {gap_rounded_up:.1}% of the cheapest possible.")
         }
         _ => String::new(),
     };

@@ -40,8 +40,8 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     headline::write(out, report.plan, &fleet)?;
     outcomes::write_unplaced(out, report.plan)?;
     spend::write(out, &fleet)?;
-    node_map::write(out, report.plan, &fleet)?;
     outcomes::write_steps(out, report.plan)?;
+    node_map::write(out, report.plan, &fleet)?;
     outcomes::write_warnings(out, report.warnings)?;
     write_footer(out, report)?;
     Ok(writeln!(out, "</main>\n<script>\n{}</script>\n</html>", include_str!("nodes.js"))?)
