@@ -5,6 +5,7 @@ mod command;
 #[cfg(all(feature = "server", feature = "cluster"))]
 mod extender;
 pub mod slots;
+pub mod unsteered;
 
 #[cfg(all(feature = "server", feature = "cluster"))]
 pub use command::{Args, run};

@@ -42,7 +42,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let programs = Programs::locate()?;
     let scratch = tempfile::tempdir()?;
-    println!("| Scenario | Solver | Scheduling | Planned, $/h | Realised, $/h | Pods stranded at first | Solves |");
+    println!(
+        "| Scenario | Solver | Scheduling | Planned, $/h | Realised, $/h | Pods left by the first solve | Solves |"
+    );
     println!("|---|---|---|---:|---:|---:|---:|");
     for name in &args.scenarios {
         let input = match Path::new(name) {
@@ -52,11 +54,18 @@ pub fn run(args: Args) -> Result<()> {
         let path = &input.paths[0];
         let objects = read_list(path).with_context(|| format!("reading {}", path.display()))?;
         let snapshot = files::read_snapshot(input.paths.iter().chain(&input.catalogs))?;
+        let is_repack = snapshot.pending.is_empty();
         for solver_name in or_all(&args.solvers) {
+            let is_unsteered = *solver_name == SolverName::PodpackUnsteered;
+            if is_unsteered && is_repack {
+                continue;
+            }
             let solver = Solver::new(*solver_name, &programs, &input.catalogs)?;
-            let plan = solver.plan(if snapshot.pending.is_empty() { "repack" } else { "solve" }, path)?;
+            let plan = solver.plan(if is_repack { "repack" } else { "solve" }, path)?;
             let planned = plan.summary.resulting_hourly_cost.unwrap_or(plan.summary.hourly_cost);
-            for scheduling in or_all(&args.scheduling) {
+            for scheduling in
+                or_all(&args.scheduling).iter().filter(|how| !is_unsteered || **how != Scheduling::Steered)
+            {
                 let game = play::Game { solver: &solver, scheduling: *scheduling, seed: args.seed };
                 let play::Outcome { hourly_cost, stranded, solves } = game.play(path, &objects, &snapshot, &plan)?;
                 let (solver, scheduling) = (label(solver_name), label(scheduling));

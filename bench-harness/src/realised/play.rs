@@ -63,7 +63,12 @@ impl Game<'_> {
             slots.extend(self.solver.slots(plan, input)?);
             cluster.replace_slots(&slots)?;
         }
-        for wave in plan.waves.clone().unwrap_or_else(|| vec![all_at_once(plan)]) {
+        let mut waves = plan.waves.clone().unwrap_or_else(|| vec![all_at_once(plan)]);
+        if plan.removals.is_none() {
+            // The rest of a plan that launches in steps is solved for again.
+            waves.truncate(1);
+        }
+        for wave in waves {
             let nodes = plan.nodes.iter().filter(|node| wave.launch.contains(&node.name)).map(|node| {
                 let mut renamed = node.clone();
                 // Every plan numbers its nodes from the start.

@@ -14,11 +14,14 @@ const PODS_UNPLACED: i32 = 3;
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum SolverName {
     Podpack,
+    /// `podpack solve --unsteered`.
+    PodpackUnsteered,
     Karpenter,
 }
 
 pub struct Solver<'a> {
     program: PathBuf,
+    flags: &'static [&'static str],
     catalogs: &'a [PathBuf],
     pub podpack: PathBuf,
 }
@@ -26,11 +29,12 @@ pub struct Solver<'a> {
 impl<'a> Solver<'a> {
     pub fn new(name: SolverName, programs: &Programs, catalogs: &'a [PathBuf]) -> Result<Self> {
         let program = if name == SolverName::Karpenter { programs.karpenter()? } else { programs.podpack()? };
-        Ok(Self { program, catalogs, podpack: programs.podpack()? })
+        let flags: &[&str] = if name == SolverName::PodpackUnsteered { &["--unsteered"] } else { &[] };
+        Ok(Self { program, flags, catalogs, podpack: programs.podpack()? })
     }
 
     pub fn plan(&self, verb: &str, input: &Path) -> Result<Plan> {
-        let printed = self.output(Command::new(&self.program).args([verb, "-o", "json"]), input)?;
+        let printed = self.output(Command::new(&self.program).args([verb, "-o", "json"]).args(self.flags), input)?;
         Ok(read_plan("the solver's plan", printed.as_bytes())?)
     }
 
