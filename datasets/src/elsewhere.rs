@@ -34,7 +34,8 @@ pub fn check_embedded_fits(snapshot: &Snapshot) -> Result<(), InputError> {
     }
     let nodes = snapshot.nodes.iter().filter_map(|node| Some(("", format!("Node {}", node.name), node_place(node)?)));
     let pools = snapshot.pools.iter().filter_map(|pool| Some(("", format!("pool {}", pool.name), pool_place(pool)?)));
-    let sites = snapshot.sites.iter().filter_map(|site| Some((&*site.source, site.object.to_string(), site_place(site)?)));
+    let sites =
+        snapshot.sites.iter().filter_map(|site| Some((&*site.source, site.object.to_string(), site_place(site)?)));
     let places = sites.chain(nodes).chain(pools);
     let best_known = places.min_by_key(|(.., place)| (place.provider.is_none(), place.region.is_none()));
     let Some((source, object, place)) = best_known else { return Ok(()) };
@@ -49,7 +50,9 @@ pub fn check_embedded_fits(snapshot: &Snapshot) -> Result<(), InputError> {
 }
 
 fn site_place(site: &Site) -> Option<Place<'_>> {
-    let provider = [Provider::Aws, Provider::Gcp, Provider::Azure, Provider::Ibm].into_iter().find(|provider| provider.name() == site.cloud)?;
+    let provider = [Provider::Aws, Provider::Gcp, Provider::Azure, Provider::Ibm]
+        .into_iter()
+        .find(|provider| provider.name() == site.cloud)?;
     let region = site.region.as_deref();
     // A template's `${AWS_REGION}` is no sign of another region.
     let is_other_region = |region| region != EMBEDDED_REGION && provider_of(region) == Some(Provider::Aws);

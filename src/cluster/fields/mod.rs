@@ -11,7 +11,7 @@ pub use workloads::{
     RUNTIME_CLASS, WORKLOAD,
 };
 
-use super::shape::Shape::{self, Amounts, Annotations, Condition, Qualified, Fields, Labels, Name, Plain, Uid};
+use super::shape::Shape::{self, Amounts, Annotations, Condition, Fields, Labels, Name, Plain, Qualified, Uid};
 
 /// Only whether it is there matters.
 const PRESENT: Shape = Fields(&[]);

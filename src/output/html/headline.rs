@@ -65,7 +65,7 @@ fn solve_words(plan: &Plan) -> (String, String) {
         Some(bound) if cost - bound <= NEGLIGIBLE => " No cheaper plan exists.".into(),
         Some(bound) if bound > 0.0 => {
             let gap_rounded_up = (percent(cost - bound, bound) * 10.0).ceil() / 10.0;
-format!(" It is proven to be within {gap_rounded_up:.1}% of the cheapest possible.")
+            format!(" It is proven to be within {gap_rounded_up:.1}% of the cheapest possible.")
         }
         _ => String::new(),
     };
