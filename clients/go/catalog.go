@@ -21,7 +21,8 @@ type InstanceCatalogSpec struct {
 	InstanceTypes   []InstanceType `json:"instanceTypes"`
 }
 
-// InstanceType is one shape of node. Its allocatable is Capacity less Overhead.
+// InstanceType is one shape of node. Its allocatable is Capacity less Overhead, and its huge pages come off its
+// memory too.
 type InstanceType struct {
 	Name string `json:"name"`
 	// Labels are the values that a node of this type can have. An empty list means that it never has the key.

@@ -95,8 +95,10 @@ func (c *Client) RepackClaims(ctx context.Context, request Request) (*Claims, er
 
 // Validate judges anyone's plan. An invalid plan is no error: the verdict names the broken rules.
 func (c *Client) Validate(ctx context.Context, request Request, plan *Plan) (*Verdict, error) {
-	typed := *plan
-	typed.TypeMeta = metav1.TypeMeta{APIVersion: apiVersion, Kind: "Plan"}
+	typed := struct {
+		metav1.TypeMeta
+		*Plan
+	}{metav1.TypeMeta{APIVersion: apiVersion, Kind: "Plan"}, plan}
 	return call[Verdict](ctx, c, "validate", request, request.inputQuery(), typed)
 }
 

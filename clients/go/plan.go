@@ -1,7 +1,6 @@
 package podpack
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -10,8 +9,7 @@ const SlotsAnnotation = "podpack.dev/slots"
 
 // Plan says which nodes to launch and where each pod goes. Costs are dollars an hour.
 type Plan struct {
-	metav1.TypeMeta `json:",inline"`
-	Summary         Summary `json:"summary"`
+	Summary Summary `json:"summary"`
 	// Nodes are the new nodes.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Placements come in an order in which every pod passes the scheduler's filters.

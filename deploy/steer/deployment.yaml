@@ -41,4 +41,4 @@ spec:
             - {name: config, mountPath: /etc/scheduler, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: podpack-scheduler}
+          configMap: {name: podpack-scheduler-config}

@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: kube-system
 resources: [rbac.yaml, deployment.yaml]
 configMapGenerator:
-  - name: podpack-scheduler
+  - name: podpack-scheduler-config
     files: [config.yaml=scheduler-config.yaml]
 images:
   # Set this to the image that you built from the Dockerfile and pushed.

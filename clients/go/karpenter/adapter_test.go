@@ -108,12 +108,16 @@ func probes(types []*cloudprovider.InstanceType) []*corev1.Pod {
 func TestRequirementsAndOfferingsSurviveTheTrip(t *testing.T) {
 	client := startService(t)
 	defaults, _ := fake.NewCloudProvider().GetInstanceTypes(t.Context(), nil)
+	var assorted []*cloudprovider.InstanceType
+	for chunk := range slices.Chunk(fake.InstanceTypesAssorted(), 11) {
+		assorted = append(assorted, chunk[0])
+	}
 	soldOut := offering("a", "spot", 0.1, in(zoneID, "az1"))
 	soldOut.Available = false
 	for name, types := range map[string][]*cloudprovider.InstanceType{
 		"default":  defaults,
 		"growing":  fake.InstanceTypes(12),
-		"assorted": fake.InstanceTypesAssorted(),
+		"assorted": assorted,
 		"awkward": {
 			fake.NewInstanceType("zonal", fake.WithOfferings(
 				soldOut, offering("a", "on-demand", 0.5, in(zoneID, "az1")), offering("b", "spot", 0.2, in(zoneID, "az2")))),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,8 +79,14 @@ func overhead(it *cloudprovider.InstanceType) corev1.ResourceList {
 		allocatable = resources.MinResources(allocatable, group.Allocatable)
 	}
 	overhead := resources.Subtract(it.Capacity, allocatable)
+	// podpack takes huge pages off the memory itself, as Karpenter has already done here.
+	for name, amount := range it.Capacity {
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			resources.SubtractFrom(overhead, corev1.ResourceList{corev1.ResourceMemory: amount})
+		}
+	}
 	for name, amount := range overhead {
-		if amount.IsZero() {
+		if amount.Sign() <= 0 {
 			delete(overhead, name)
 		}
 	}

@@ -1,0 +1,9 @@
+//! Slots, the extender and the example controller, against a real control plane.
+#![cfg(all(feature = "server", feature = "cluster"))]
+
+mod closed_loop;
+mod cluster;
+mod extender;
+mod slots;
+
+const PODPACK: &str = env!("CARGO_BIN_EXE_podpack");
