@@ -15,7 +15,7 @@ type Plan struct {
 	// Placements come in an order in which every pod passes the scheduler's filters.
 	Placements    []Placement     `json:"placements,omitempty"`
 	Unschedulable []Unschedulable `json:"unschedulable,omitempty"`
-	// Removals and Waves belong to a repack. Nil outside one.
+	// Removals is nil outside a repack, and so is Waves unless the flag "unsteered" is set.
 	Removals []Removal `json:"removals,omitzero"`
 	Waves    []Wave    `json:"waves,omitzero"`
 	// Scale lists the node groups whose size changes.

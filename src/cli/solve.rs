@@ -1,6 +1,6 @@
 //! `podpack solve` and `podpack repack`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_solver::{Options, Strategy};
 
@@ -8,12 +8,16 @@ use crate::cli::input::InputFlags;
 use crate::cli::solver_flags::{RepackFlags, SolverFlags};
 use crate::cli::{Exit, attended};
 use crate::output::{self, Format, Report};
+use crate::steer::unsteered;
 
 #[derive(clap::Args)]
 pub struct SolveArgs {
     /// What to print
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
+    /// Launch in steps, which keeps the saving where kube-scheduler is not steered; not for a repack
+    #[arg(long)]
+    unsteered: bool,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -37,9 +41,13 @@ pub fn repack(args: RepackArgs) -> Result<Exit> {
 }
 
 fn run(args: &SolveArgs, repack: Option<&RepackSettings>) -> Result<Exit> {
+    ensure!(!args.unsteered || repack.is_none(), unsteered::NOT_FOR_REPACK);
     let snapshot = args.input.load()?;
     let options = args.solver.options();
-    let outcome = attended::plan(&snapshot, options.clone(), repack)?;
+    let mut outcome = attended::plan(&snapshot, options.clone(), repack)?;
+    if args.unsteered {
+        unsteered::stage_launches(&snapshot, &mut outcome.plan);
+    }
     outcome.warnings.iter().for_each(output::warn);
 
     let free_choice = match args.output {

@@ -16,6 +16,7 @@ use super::query::{InputQuery, Output, RepackQuery, SolveQuery, ValidateQuery};
 use super::refusal::Refusal;
 use crate::output::nodeclaims::Claims;
 use crate::output::{PlainFormat, verdict, write_json};
+use crate::steer::unsteered;
 
 /// How far a compressed body may expand, as a multiple of the largest body.
 const EXPANSION: u64 = 8;
@@ -141,8 +142,14 @@ impl Planner {
                 "query: time-limit is over the server's --max-time of {longest:?}"
             )));
         }
+        if query.unsteered && repack.is_some() {
+            return Err(Refusal::bad_request(format!("query: {}", unsteered::NOT_FOR_REPACK)));
+        }
         let mut snapshot = pipeline::finish_reading(self.read(&query.input, body)?)?;
-        let outcome = pipeline::plan(&snapshot, &options, repack, &self.cache)?;
+        let mut outcome = pipeline::plan(&snapshot, &options, repack, &self.cache)?;
+        if query.unsteered {
+            unsteered::stage_launches(&snapshot, &mut outcome.plan);
+        }
         let mut warnings = outcome.warnings;
         warnings.append(&mut snapshot.warnings);
 

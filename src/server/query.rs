@@ -25,6 +25,9 @@ pub struct SolveQuery {
     /// The Plan, or a List of NodeClaims that also holds it
     #[arg(long, alias = "o", value_enum, default_value = "json")]
     pub output: Output,
+    /// Launch in steps, which keeps the saving where kube-scheduler is not steered; not for a repack
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value = "false")]
+    pub unsteered: bool,
     #[command(flatten)]
     pub input: InputQuery,
     #[command(flatten)]

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ahash::{AHashMap, AHashSet};
 use podpack_model::{InstanceType, Operator, Plan, PlannedNode, PodSpec, Requirement, Snapshot, Text, Wave, keys};
 
+pub const NOT_FOR_REPACK: &str = "unsteered does not apply to a repack, whose waves follow its drains";
+
 /// Up to this many nodes, another wait for nodes to start would save little.
 const LAUNCHED_WHOLE: usize = 20;
 /// The share of a plan's CPU from which an architecture is worth a wave of its own.

@@ -5,5 +5,6 @@ mod closed_loop;
 mod cluster;
 mod extender;
 mod slots;
+mod unsteered;
 
 const PODPACK: &str = env!("CARGO_BIN_EXE_podpack");

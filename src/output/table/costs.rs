@@ -10,7 +10,9 @@ use crate::output::launch::Launches;
 use crate::output::text::{Columns, HOURS_A_MONTH, counted, dollars, write_wrapped};
 
 const STEERING: &str = "These costs assume that pods go where the plan puts them, as they do under `podpack steer`. \
-                        Left alone, kube-scheduler strands some pods of a tight plan.";
+                        Left alone, kube-scheduler strands some pods of a tight plan; see --unsteered.";
+const IN_STEPS: &str = "Without steering, launch wave 1 (-o nodeclaims, label podpack.dev/wave=1), let pods bind, and \
+                        solve again until none is pending.";
 
 struct Costs(Columns);
 
@@ -56,6 +58,9 @@ pub fn write(out: &mut dyn Write, report: &Report, launches: &Launches) -> io::R
     if plan.placements.len() > 1 {
         writeln!(out)?;
         write_wrapped(out, "", STEERING)?;
+        if plan.waves.is_some() && plan.removals.is_none() {
+            write_wrapped(out, "", IN_STEPS)?;
+        }
     }
     Ok(())
 }
