@@ -86,6 +86,17 @@ fn a_launched_node_keeps_its_daemons_ports_in_later_passes() {
 }
 
 #[test]
+fn a_node_lists_no_alternative_that_a_pod_of_a_later_pass_rules_out() {
+    let single = instance_type("single", 2, 0.2).with(json!({"capacity": {"pods": "1"}}));
+    let types = catalog(&[instance_type("small", 2, 0.1), single, instance_type("large", 8, 0.6)]);
+    let follower = pod("follower", "1").spec(required("podAffinity", &[pod_term("leader", ZONE)]));
+    let objects = [types, pool("p"), pod("leader", "1"), follower];
+    assert_eq!(plan(&objects, Some(1)).nodes[0].alternatives.join(" "), "single large");
+    let plan = plan(&objects, None);
+    assert_eq!((node_of(&plan, "follower"), &*plan.nodes[0].alternatives.join(" ")), (Some("p-1"), "large"));
+}
+
+#[test]
 fn one_pods_not_in_defines_a_key_for_the_next_pods_in() {
     let asking = |name, cpu, operator, value| pod(name, cpu).spec(node_affinity(&[term("team", operator, &[value])]));
     let plan =

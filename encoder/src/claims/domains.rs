@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::cluster::HostId;
 use super::groups::WideGroup;
-use super::requirements::SetId;
+use super::requirements::{KeyId, SetId};
 use super::shapes::{ShapeId, Space};
 use super::stages::{Rules, Stage};
 use super::value_set::{ValueId, ValueList};
@@ -62,10 +62,12 @@ impl Rules<'_> {
         Outlook(stage.wide.iter().map(|rule| (*rule, want(rule))).collect())
     }
 
-    /// Narrows a shape to the domains that the pod's rules choose. Each chooses alone, so two can disagree and fail.
+    /// Narrows a shape to the domains that the pod's rules choose. Each chooses alone, and two that disagree leave
+    /// `DoesNotExist`, which only a host without the key accepts.
     #[inline]
     pub fn settle(&self, space: &mut Space, outlook: &Outlook, shape: ShapeId) -> Option<ShapeId> {
-        let (mut settled, requirements) = (shape, space.shapes[shape].requirements);
+        let (mut choices, requirements) =
+            (SmallVec::<[(KeyId, ValueList); 2]>::new(), space.shapes[shape].requirements);
         for &(rule, want) in &outlook.0 {
             let WideGroup { key, aliased, counts, .. } = &self.groups.wide[rule.group as usize];
             let held = space.lists.get(requirements, *key).filter(|_| !aliased);
@@ -88,11 +90,13 @@ impl Rules<'_> {
             };
             if chosen.is_empty() {
                 return None;
+            } else if let Some((_, earlier)) = choices.iter_mut().find(|choice| choice.0 == *key) {
+                earlier.retain(|domain| chosen.contains(domain));
             } else if certain.is_none() {
-                settled = space.pin(settled, *key, &chosen)?;
+                choices.push((*key, chosen));
             }
         }
-        Some(settled)
+        choices.iter().try_fold(shape, |shape, (key, chosen)| space.pin(shape, *key, chosen))
     }
 
     /// Whether a host holds too many of some pods. That lasts for the rest of the pass.

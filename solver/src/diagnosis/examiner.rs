@@ -1,7 +1,11 @@
 //! Asks a pool for a new node for one pod, given what a draft has launched and placed.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use ahash::{AHashMap, AHashSet};
 use podpack_encoder::{ClassId, Mask, Problem, Target};
+use podpack_model::{Pool, keys};
 
 use super::obstacle::Obstacle;
 use super::shelf::{Shelf, untolerated};
@@ -12,8 +16,10 @@ pub struct Examiner<'p> {
     pub problem: &'p Problem<'p>,
     pub tallies: Tallies<'p>,
     pub quotas: Quotas,
-    /// What was said of the pools' labels, by pool and key, since it takes a walk through their catalogs.
-    pub label_words: AHashMap<(usize, Vec<&'p podpack_model::Requirement>), String>,
+    /// The values of a key that the nodes of a pool can have or, under no pool, that any pool or catalog spells.
+    values: AHashMap<(Option<usize>, &'p str), Rc<BTreeSet<&'p str>>>,
+    /// The label keys that any pool or catalog spells.
+    pub keys: BTreeSet<&'p str>,
     affordable: Mask,
     peers: Peers<'p>,
     shelves: Vec<Option<Shelf<'p>>>,
@@ -33,7 +39,8 @@ impl<'p> Examiner<'p> {
             problem,
             tallies,
             quotas: Quotas::after(problem, &draft.launches),
-            label_words: AHashMap::new(),
+            values: AHashMap::new(),
+            keys: known_keys(&problem.snapshot.pools),
             affordable: Mask::default(),
             peers: Peers::new(problem),
             shelves: problem.snapshot.pools.iter().map(|_| None).collect(),
@@ -50,7 +57,16 @@ impl<'p> Examiner<'p> {
         self.affordable = Mask::from_fn(problem.targets(), affords);
     }
 
-    pub fn shelf(&mut self, pool: usize) -> &mut Shelf<'p> {
+    pub fn values(&mut self, pool: Option<usize>, key: &'p str) -> Rc<BTreeSet<&'p str>> {
+        if !self.values.contains_key(&(pool, key)) {
+            let pools = pool.map_or(0..self.shelves.len(), |pool| pool..pool + 1);
+            let values = pools.flat_map(|at| self.shelf(at).values(key, pool.is_some())).collect();
+            self.values.insert((pool, key), Rc::new(values));
+        }
+        self.values[&(pool, key)].clone()
+    }
+
+    fn shelf(&mut self, pool: usize) -> &mut Shelf<'p> {
         self.shelves[pool].get_or_insert_with(|| Shelf::new(self.problem, pool))
     }
 
@@ -119,4 +135,13 @@ impl<'p> Examiner<'p> {
             (reached < demand.needed).then_some(Obstacle::MinValues { requirement, reached })
         })
     }
+}
+
+fn known_keys(pools: &[Pool]) -> BTreeSet<&str> {
+    let mut known: BTreeSet<&str> = keys::WELL_KNOWN.into_iter().chain([keys::HOSTNAME]).collect();
+    for pool in pools {
+        let own = pool.labels.iter().map(|label| label.0).chain(pool.requirements.iter().map(|each| &each.key));
+        known.extend(own.chain(&pool.catalog.well_known).map(|key| &**key));
+    }
+    known
 }

@@ -3,14 +3,13 @@
 /// The first of `known` that `written` is one slip from: a character added, dropped, changed or swapped, the wrong
 /// case, or the wrong domain before a slash. `None` if it is one of them.
 pub fn meant<'k>(written: &str, known: impl IntoIterator<Item = &'k str> + Clone) -> Option<&'k str> {
-    let bare = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
     let find = |is_near: &dyn Fn(&str) -> bool| known.clone().into_iter().find(|name| is_near(name));
     if find(&|name| name == written).is_some() {
         return None;
     }
     find(&|name| name.eq_ignore_ascii_case(written))
         .or_else(|| find(&|name| is_one_edit(name.as_bytes(), written.as_bytes())))
-        .or_else(|| find(&|name| bare(name) == bare(written)))
+        .or_else(|| find(&|name| name.rsplit('/').next() == written.rsplit('/').next()))
 }
 
 fn is_one_edit(a: &[u8], b: &[u8]) -> bool {

@@ -68,11 +68,8 @@ impl<'p> Examiner<'p> {
         if unmet.jointly {
             return format!("the pod needs {asked}, which no node that meets its other requirements has");
         }
-        if let Some(known) = self.label_words.get(&(pool, unmet.asked.clone())) {
-            return known.clone();
-        }
         let key = keys::canonical(&unmet.asked[0].key);
-        let values = self.shelf(pool).values(key, true);
+        let values = self.values(Some(pool), key);
         let stated = self.problem.snapshot.pools[pool].requirements.iter().filter(|each| *each.key == *key);
         let held = match values.len() {
             _ if !unmet.has_key => format!("its nodes do not have that label{}", self.key_hint(key)),
@@ -80,26 +77,14 @@ impl<'p> Examiner<'p> {
             0 => format!("it requires {}", join(stated.map(requirement), " and ")),
             _ => format!("its nodes have {}", some_of(&values)),
         };
-        let words = format!("the pod needs {asked}, and {held}{}", self.value_hint(key, unmet));
-        self.label_words.insert((pool, unmet.asked.clone()), words.clone());
-        words
+        let known = self.values(None, key);
+        let mut wanted = unmet.asked.iter().filter(|each| each.operator == Operator::In).flat_map(|each| &each.values);
+        let hint = did_you_mean(wanted.find_map(|value| meant(value, known.iter().copied())));
+        format!("the pod needs {asked}, and {held}{hint}")
     }
 
     fn key_hint(&self, key: &str) -> String {
-        let snapshot = self.problem.snapshot;
-        let mut known: BTreeSet<&str> = keys::WELL_KNOWN.into_iter().chain([keys::HOSTNAME]).collect();
-        for pool in &snapshot.pools {
-            let own = pool.labels.iter().map(|label| label.0).chain(pool.requirements.iter().map(|each| &each.key));
-            known.extend(own.chain(&pool.catalog.well_known).map(|key| &**key));
-        }
-        did_you_mean(meant(key, known.iter().copied()))
-    }
-
-    fn value_hint(&mut self, key: &str, unmet: &Unmet) -> String {
-        let pools = 0..self.problem.snapshot.pools.len();
-        let known: BTreeSet<&str> = pools.flat_map(|pool| self.shelf(pool).values(key, false)).collect();
-        let mut wanted = unmet.asked.iter().filter(|each| each.operator == Operator::In).flat_map(|each| &each.values);
-        did_you_mean(wanted.find_map(|value| meant(value, known.iter().copied())))
+        did_you_mean(meant(key, self.keys.iter().copied()))
     }
 
     fn exhausted_quota(&self, pool: usize, offering: Target, charge: usize) -> String {

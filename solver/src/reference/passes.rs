@@ -2,8 +2,9 @@
 
 use std::sync::atomic::AtomicBool;
 
+use ahash::AHashSet;
 use podpack_encoder::claims::{Cluster, HostId, ShapeId, Space};
-use podpack_encoder::{Problem, Table, Target};
+use podpack_encoder::{ClassId, Problem, Table, Target};
 use podpack_model::MinValuesPolicy;
 use smallvec::SmallVec;
 
@@ -11,6 +12,7 @@ use super::hosts::Claim;
 use super::pass::{Binding, Decision, Pass};
 use super::queue::{Queue, Run};
 use super::supply::{Filling, Supply};
+use crate::exact::Peers;
 
 /// A claim lists at most this many types.
 const MOST_TYPES: usize = 600;
@@ -23,6 +25,8 @@ pub struct Launch {
     pub instance_type: usize,
     /// The offerings of the problem that it could be, the first being the one that it is.
     pub targets: SmallVec<[Target; 1]>,
+    /// The class of each pod that later passes added.
+    pub latecomers: Vec<ClassId>,
 }
 
 /// The greedy's whole answer. Hosts are the snapshot's nodes followed by the launches.
@@ -57,7 +61,7 @@ impl<'p> Passes<'p> {
                 break;
             }
             for (at, launch) in passes.launches.iter().enumerate().skip(launched) {
-                let Launch { claim: Claim { template, .. }, shape, row, instance_type, ref targets } = *launch;
+                let Launch { claim: Claim { template, .. }, shape, row, instance_type, ref targets, .. } = *launch;
                 let reserved = passes.space.templates[template].reserved.iter().find(|entry| entry.0 == row);
                 supply.launch(&passes.space, template, instance_type, reserved.map(|entry| entry.1));
                 cluster.launch(&mut passes.space, shape, passes.loads.row(at), row, targets.first().copied());
@@ -67,10 +71,24 @@ impl<'p> Passes<'p> {
         Some(passes)
     }
 
-    /// The surviving types of a launch, cheapest first.
-    pub fn types_of(&self, at: usize) -> Vec<usize> {
-        let Launch { claim, shape, .. } = &self.launches[at];
-        self.listed_types(claim, *shape, self.loads.row(at))
+    /// The other types of a launch's claim, cheapest first, but for those that would not take its latecomers.
+    pub fn alternatives(&self, at: usize, peers: &mut Peers) -> Vec<usize> {
+        let (Launch { claim, shape, instance_type, targets, latecomers, .. }, problem) =
+            (&self.launches[at], self.space.problem);
+        let mut load = self.loads.row(at).to_vec();
+        for &class in latecomers {
+            load.iter_mut().zip(problem.requests_of(class)).for_each(|(load, amount)| *load += amount);
+        }
+        let mut types = self.listed_types(claim, *shape, &load);
+        types.retain(|other| other != instance_type);
+        if let Some(&offering) = targets.first().filter(|_| !latecomers.is_empty()) {
+            let mut suiting = peers.of_empty_node(offering);
+            latecomers.iter().for_each(|&class| suiting.and(&problem.classes[class as usize].allowed));
+            let suiting: AHashSet<u32> =
+                suiting.ones().map(|peer| problem.offerings.list[peer].instance_type).collect();
+            types.retain(|&other| suiting.contains(&(other as u32)));
+        }
+        types
     }
 
     fn listed_types(&self, claim: &Claim, shape: ShapeId, load: &[i64]) -> Vec<usize> {
@@ -90,8 +108,12 @@ impl<'p> Passes<'p> {
         let (reserved, held) = (&self.space.templates[claim.template].reserved, &claim.grant.held);
         let is_held =
             |row| reserved.binary_search_by_key(&row, |it| it.0).is_ok_and(|at| held.contains(&reserved[at].1));
-        let rows = self.space.rows(shape).filter(move |&(_, instance_type)| filling.fits(&self.space, instance_type));
-        rows.filter(move |&(row, _)| held.is_empty() || is_held(row))
+        let mut rows = self.space.rows(shape).filter(move |&(row, _)| held.is_empty() || is_held(row));
+        // A type's zones mostly stand together, and one of them says all there is to say.
+        let mut last = None;
+        std::iter::from_fn(move || {
+            rows.find(|row| last.replace(row.1) != Some(row.1) && filling.fits(&self.space, row.1))
+        })
     }
 
     /// Cutting a claim's list of types to length can leave too few values, and then it is not launched.
@@ -117,12 +139,17 @@ impl<'p> Passes<'p> {
             renumbered.push(cheapest.map(|_| existing + self.launches.len()));
             if let Some((row, instance_type)) = cheapest {
                 let targets = self.space.launchable(shape, row);
-                self.launches.push(Launch { claim, shape, row, instance_type, targets });
+                self.launches.push(Launch { claim, shape, row, instance_type, targets, latecomers: Vec::new() });
                 self.loads.push(load);
             }
         }
         bindings.retain_mut(|Binding { place, class, host }| {
-            let Some(claim) = (*host as usize).checked_sub(nodes) else { return true };
+            let Some(claim) = (*host as usize).checked_sub(nodes) else {
+                if let Some(launch) = (*host as usize).checked_sub(existing) {
+                    self.launches[launch].latecomers.push(*class);
+                }
+                return true;
+            };
             let Some(node) = renumbered[claim] else {
                 left.push(Run { class: *class, places: *place as usize..*place as usize + 1 });
                 return false;

@@ -7,7 +7,7 @@ use podpack_model::{Placement, Plan, PlannedNode, Price, Text, Unschedulable};
 use super::passes::Passes;
 use crate::diagnosis;
 use crate::draft::{Draft, NodeId, Step};
-use crate::exact::Tallies;
+use crate::exact::{Peers, Tallies};
 
 pub fn write(mut passes: Passes) -> Plan {
     let problem = passes.space.problem;
@@ -58,7 +58,7 @@ fn planned_nodes(passes: &mut Passes) -> Vec<PlannedNode> {
     let taken: AHashSet<&str> =
         snapshot.nodes.iter().flat_map(|node| node.claim.iter().chain([&node.name])).map(|name| &**name).collect();
     let mut numbers = vec![0; snapshot.pools.len()];
-    let launches = 0..passes.launches.len();
+    let (launches, mut peers) = (0..passes.launches.len(), Peers::new(passes.space.problem));
     let planned = |at: usize| {
         let launch = &passes.launches[at];
         let pool = passes.space.templates[launch.claim.template].pool;
@@ -76,7 +76,8 @@ fn planned_nodes(passes: &mut Passes) -> Vec<PlannedNode> {
         node.reservation_id = offering.reservation_id.clone();
         node.labels = passes.space.open_labels(launch.shape, launch.row, launch.targets.first().copied());
         let types = &snapshot.pools[pool].catalog.types;
-        node.alternatives = passes.types_of(at).into_iter().skip(1).map(|other| types[other].name.clone()).collect();
+        node.alternatives =
+            passes.alternatives(at, &mut peers).into_iter().map(|other| types[other].name.clone()).collect();
         node
     };
     launches.map(planned).collect()
