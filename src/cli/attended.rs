@@ -67,7 +67,7 @@ fn progress_bar() -> Result<ProgressBar> {
 fn show(bar: &ProgressBar, progress: Progress) {
     bar.set_position((progress.done * BAR_STEPS as f64) as u64);
     bar.set_message(match progress.hourly_cost {
-        Some(cost) => format!("{}; best so far {} an hour (Ctrl-C takes it)", progress.step, dollars(cost, 2)),
+        Some(cost) => format!("{}: {}/hour, Ctrl-C takes it", progress.step, dollars(cost, 2)),
         None => progress.step.into(),
     });
 }

@@ -143,10 +143,11 @@ impl<'a> Batch<'a> {
         reader.add_path(input)?;
         let snapshot = pipeline::finish_reading(reader)?;
         let repack = self.args.repack.then(|| self.args.repack_flags.settings());
-        let outcome = pipeline::plan(&snapshot, &self.args.solver.options(), repack.as_ref(), &self.cache)?;
+        let mut outcome = pipeline::plan(&snapshot, &self.args.solver.options(), repack.as_ref(), &self.cache)?;
         for warning in snapshot.warnings.iter().chain(&outcome.warnings) {
             output::warn(format_args!("{name}: {warning}"));
         }
+        self.args.repack_flags.drop_unasked(&mut outcome.plan);
         Ok(outcome.plan)
     }
 }

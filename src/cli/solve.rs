@@ -37,21 +37,26 @@ pub fn solve(args: SolveArgs) -> Result<Exit> {
 }
 
 pub fn repack(args: RepackArgs) -> Result<Exit> {
-    run(&args.solve, Some(&args.repack.settings()))
+    run(&args.solve, Some(&args.repack))
 }
 
-fn run(args: &SolveArgs, repack: Option<&RepackSettings>) -> Result<Exit> {
+fn run(args: &SolveArgs, repack_flags: Option<&RepackFlags>) -> Result<Exit> {
+    let repack = repack_flags.map(RepackFlags::settings);
     ensure!(!args.unsteered || repack.is_none(), unsteered::NOT_FOR_REPACK);
     let snapshot = args.input.load()?;
     let options = args.solver.options();
-    let mut outcome = attended::plan(&snapshot, options.clone(), repack)?;
+    let mut outcome = attended::plan(&snapshot, options.clone(), repack.as_ref())?;
+    // The report has room for every node's reason.
+    if let Some(flags) = repack_flags.filter(|_| args.output != Format::Html) {
+        flags.drop_unasked(&mut outcome.plan);
+    }
     if args.unsteered {
         unsteered::stage_launches(&snapshot, &mut outcome.plan);
     }
     outcome.warnings.iter().for_each(output::warn);
 
     let free_choice = match args.output {
-        Format::Table if !attended::was_interrupted() => plan_with_free_choice(&snapshot, options, repack)?,
+        Format::Table if !attended::was_interrupted() => plan_with_free_choice(&snapshot, options, repack.as_ref())?,
         _ => None,
     };
     let warnings = [&snapshot.warnings[..], &outcome.warnings].concat();

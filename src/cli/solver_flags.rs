@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use podpack_model::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings};
+use podpack_model::{MinValuesPolicy, Plan, PreferencePolicy, RepackSettings, Settings};
 use podpack_solver::{Options, Strategy};
 
 use crate::cli::units;
@@ -115,5 +115,12 @@ pub struct RepackFlags {
 impl RepackFlags {
     pub fn settings(&self) -> RepackSettings {
         RepackSettings { max_moves: self.max_moves, min_saving: self.min_saving }
+    }
+
+    /// The solver always says why nodes stay, which is a line for each node that few readers want.
+    pub fn drop_unasked(&self, plan: &mut Plan) {
+        if !self.stays {
+            plan.stays.clear();
+        }
     }
 }

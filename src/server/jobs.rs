@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicBool;
 use clap::{Args, FromArgMatches};
 use podpack::pipeline;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
-use podpack_model::{Catalog, Plan, ReadOptions, Reader, RepackSettings, Text};
+use podpack_model::{Catalog, Plan, ReadOptions, Reader, Text};
 use podpack_solver::{CatalogCache, Options};
 use serde::Serialize;
 
 use super::Limits;
 use super::query::{InputQuery, Output, RepackQuery, SolveQuery, ValidateQuery};
 use super::refusal::Refusal;
+use crate::cli::solver_flags::RepackFlags;
 use crate::output::nodeclaims::Claims;
 use crate::output::{PlainFormat, verdict, write_json};
 use crate::steer::unsteered;
@@ -54,7 +55,7 @@ impl Job for RepackQuery {
     }
 
     fn run(&self, planner: &Planner, body: Vec<u8>, cancel: Arc<AtomicBool>) -> Result<Answer, Refusal> {
-        planner.plan(&self.solve, Some(&self.repack.settings()), body, cancel)
+        planner.plan(&self.solve, Some(&self.repack), body, cancel)
     }
 }
 
@@ -131,7 +132,7 @@ impl Planner {
     fn plan(
         &self,
         query: &SolveQuery,
-        repack: Option<&RepackSettings>,
+        repack: Option<&RepackFlags>,
         body: Vec<u8>,
         cancel: Arc<AtomicBool>,
     ) -> Result<Answer, Refusal> {
@@ -146,7 +147,10 @@ impl Planner {
             return Err(Refusal::bad_request(format!("query: {}", unsteered::NOT_FOR_REPACK)));
         }
         let mut snapshot = pipeline::finish_reading(self.read(&query.input, body)?)?;
-        let mut outcome = pipeline::plan(&snapshot, &options, repack, &self.cache)?;
+        let mut outcome = pipeline::plan(&snapshot, &options, repack.map(RepackFlags::settings).as_ref(), &self.cache)?;
+        if let Some(flags) = repack {
+            flags.drop_unasked(&mut outcome.plan);
+        }
         if query.unsteered {
             unsteered::stage_launches(&snapshot, &mut outcome.plan);
         }
