@@ -3,6 +3,7 @@
 use podpack_model::keys;
 use serde_json::{Value, json};
 
+/// The pools keep to these. The region has a zone with old types only, and Karpenter strands pods that spread over it.
 pub const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 pub const GPU: &str = "nvidia.com/gpu";
 pub const GENERAL_POOL: &str = "general";
@@ -35,6 +36,7 @@ pub fn pool(name: &str, requirements: &[Value]) -> Value {
 pub fn general_pool(architectures: &[&str], max_cpus: Option<u32>) -> Value {
     let mut requirements = vec![
         one_of(keys::ARCH, architectures),
+        one_of(keys::ZONE, &ZONES),
         one_of(keys::CAPACITY_TYPE, &[keys::ON_DEMAND]),
         one_of(CATEGORY, &["c", "m", "r"]),
         json!({"key": "karpenter.k8s.aws/instance-generation", "operator": "Gt", "values": ["4"]}),
@@ -48,6 +50,7 @@ pub fn general_pool(architectures: &[&str], max_cpus: Option<u32>) -> Value {
 pub fn gpu_pool() -> Value {
     let requirements = [
         one_of(keys::ARCH, &["amd64"]),
+        one_of(keys::ZONE, &ZONES),
         one_of(keys::CAPACITY_TYPE, &[keys::ON_DEMAND]),
         one_of(CATEGORY, &["g", "p"]),
     ];
