@@ -23,10 +23,11 @@ func (s *simulation) consolidate(ctx context.Context) (converged bool, err error
 	disruption.SingleNodeConsolidationTimeoutDuration = 24 * time.Hour
 	for {
 		var command *disruption.Command
-		err := s.timed(func() (err error) {
+		search := func() (err error) {
 			command, err = s.nextCommand(ctx)
 			return err
-		})
+		}
+		err := s.timed(func() error { return untilDeadline(ctx, search) })
 		switch {
 		case ctx.Err() != nil:
 			return false, nil

@@ -51,7 +51,10 @@ pub fn seconds(value: Option<f64>) -> String {
 }
 
 pub fn memory(bytes: Option<f64>) -> String {
-    cell(bytes, |bytes| format!("{:.0} MiB", bytes / f64::from(1 << 20)))
+    cell(bytes.map(|bytes| bytes / 1024.0), |kibibytes| match kibibytes {
+        ..1024.0 => format!("{kibibytes:.0} KiB"),
+        _ => format!("{:.0} MiB", kibibytes / 1024.0),
+    })
 }
 
 /// The median cost, with whatever makes it less than it seems.

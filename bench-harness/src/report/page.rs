@@ -62,10 +62,17 @@ fn table(table: &Table) -> String {
     }
     let cell = |text: &String| match text.as_str() {
         "met" | "missed" => format!("<td class=\"{text}\">{text}"),
-        _ => format!("<td>{}", escape_html(text)),
+        _ => format!("<td>{}", with_code(text)),
     };
-    let head: String = table.columns.iter().map(|name| format!("<th>{}", escape_html(name))).collect();
+    let head: String = table.columns.iter().map(|name| format!("<th>{}", with_code(name))).collect();
     let lines: String =
         table.lines.iter().map(|line| format!("<tr>{}\n", line.iter().map(cell).collect::<String>())).collect();
     format!("<table>\n<tr>{head}\n{lines}</table>\n")
+}
+
+/// Escaped, with Markdown's code spans as elements.
+fn with_code(text: &str) -> String {
+    let span =
+        |(index, part): (usize, &str)| if index % 2 == 1 { format!("<code>{part}</code>") } else { String::from(part) };
+    escape_html(text).split('`').enumerate().map(span).collect()
 }

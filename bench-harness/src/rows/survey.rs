@@ -22,7 +22,11 @@ pub const UNSEEN: [&str; 8] = [
 ];
 
 pub fn quick(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
-    judge(bench, scenarios, &[Solver::podpack("reference")], true)
+    // No time is judged here, and a repeat would give the same plan.
+    let repeats = std::mem::replace(&mut bench.effort.repeats, 1);
+    let section = judge(bench, scenarios, &[Solver::podpack("reference")], true);
+    bench.effort.repeats = repeats;
+    section
 }
 
 pub fn unseen(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {

@@ -117,7 +117,7 @@ impl Target {
         let understated = self.figures.iter().any(|figure| figure.understated);
         let status =
             if understated && !self.passes(value) { Status::Undecided } else { Status::of(self.passes(value)) };
-        (format!("{} over {} scenarios", self.shown(value, understated), self.figures.len()), status)
+        (format!("{}, of {} measured", self.shown(value, understated), self.figures.len()), status)
     }
 
     fn shown(&self, value: Option<f64>, understated: bool) -> String {
@@ -145,8 +145,11 @@ impl Validity {
     pub fn section(self, targets: &[Target], table: Table) -> Section {
         let tally = format!("{} of {}", self.plans - self.faults.len(), self.plans);
         let measured = self.faults.first().map_or(tally.clone(), |fault| format!("{tally}; {fault}"));
-        let valid =
-            Finding { target: "Every plan is valid".into(), measured, status: Status::of(self.faults.is_empty()) };
+        let valid = Finding {
+            target: "podpack's plans are valid".into(),
+            measured,
+            status: Status::of(self.faults.is_empty()),
+        };
         let findings = targets.iter().filter_map(Target::finding).chain([valid]).collect();
         Section { findings, table, ..Section::default() }
     }
