@@ -4,6 +4,7 @@ use podpack_encoder::{Problem, Target};
 
 use crate::draft::Draft;
 use crate::exact::Valid;
+use crate::optimizer::Optimizer;
 use crate::packing::{Bin, Item, Kind, Market, Packing, Subset, Translation, construct};
 use crate::pinning::{pins_of, simulate};
 
@@ -54,9 +55,20 @@ impl<'p> Attempt<'p> {
         Self { translation, market, bins, scarce }
     }
 
+    pub fn refine(&mut self, seed: u64, step: impl FnOnce(&mut Optimizer)) {
+        let held = self.hold_weights();
+        let mut optimizer = Optimizer::new(&self.packing(), &self.bins, held, seed);
+        step(&mut optimizer);
+        self.bins = optimizer.bins();
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.bins.iter().map(|bin| self.market.kinds[bin.kind as usize].price).sum()
+    }
+
     /// Bars each item from pools lighter than both the heaviest that could still take it and those it is on now, so
     /// that a search by price keeps the weights. Returns the limits that must stay used up for the same reason.
-    pub fn hold_weights(&mut self) -> Vec<bool> {
+    fn hold_weights(&mut self) -> Vec<bool> {
         let (packing, offered) = (self.packing(), &self.market.kinds[..self.market.offered]);
         let left = quotas_after(&self.market, &self.bins);
         let mut held = vec![false; left.len()];
@@ -64,20 +76,27 @@ impl<'p> Attempt<'p> {
         if offered.iter().all(|kind| Some(kind.weight) == lightest) {
             return held;
         }
-        for kind in offered.iter().filter(|kind| Some(kind.weight) > lightest) {
-            kind.charges.iter().for_each(|&(quota, taken)| held[quota as usize] |= taken > left[quota as usize]);
-        }
-        let heaviest = |item: &Item| {
-            let takes = |kind: &&Kind| {
-                kind.accepts.has(item.mask as usize) && item.load.fits(&kind.room) && kind.is_affordable(&left)
-            };
-            offered.iter().filter(takes).map(|kind| kind.weight).max().unwrap_or(i32::MIN)
-        };
-        let mut floors: Vec<i32> = packing.items.iter().map(heaviest).collect();
+        let takes = |kind: &Kind, item: &Item| kind.accepts.has(item.mask as usize) && item.load.fits(&kind.room);
+        let mut lightest_now = vec![i32::MAX; packing.items.len()];
         for bin in &self.bins {
             let weight = self.market.kinds[bin.kind as usize].weight;
-            bin.contents.iter().for_each(|&(item, _)| floors[item as usize] = floors[item as usize].min(weight));
+            bin.contents
+                .iter()
+                .for_each(|&(item, _)| lightest_now[item as usize] = lightest_now[item as usize].min(weight));
         }
+        for kind in offered.iter().filter(|kind| Some(kind.weight) > lightest && !kind.is_affordable(&left)) {
+            if packing.items.iter().zip(&lightest_now).any(|(item, &weight)| weight < kind.weight && takes(kind, item))
+            {
+                kind.charges.iter().for_each(|&(quota, taken)| held[quota as usize] |= taken > left[quota as usize]);
+            }
+        }
+        let is_open =
+            |kind: &&Kind| kind.is_affordable(&left) || kind.charges.iter().all(|charge| !held[charge.0 as usize]);
+        let floor = |(item, now): (&Item, i32)| {
+            let open = offered.iter().filter(is_open).filter(|kind| takes(kind, item));
+            open.map(|kind| kind.weight).max().unwrap_or(i32::MIN).min(now)
+        };
+        let floors: Vec<i32> = packing.items.iter().zip(lightest_now).map(floor).collect();
         let targets: Vec<Target> = self.bins.iter().map(|bin| self.market.kinds[bin.kind as usize].target).collect();
         let launches: Vec<Target> = self.draft().launches;
         self.translation.raise_weights(&floors);

@@ -3,6 +3,7 @@
 //! This is an internal crate of `podpack`; its API changes between releases.
 
 mod attempt;
+mod bound;
 mod clock;
 mod contest;
 pub mod diagnosis;
@@ -17,6 +18,7 @@ mod plan;
 mod reference;
 mod repack;
 mod search;
+mod spot_share;
 mod strategy;
 mod tiny;
 

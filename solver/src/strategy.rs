@@ -4,22 +4,26 @@ use podpack_encoder::{CatalogCache, Problem, TooLarge};
 use podpack_model::{Price, Snapshot};
 
 use crate::attempt::Attempt;
+use crate::bound::Bounder;
 use crate::clock::Clock;
 use crate::contest::Contest;
-use crate::exact::{Standing, complete};
-use crate::lp::lower_bound;
-use crate::optimizer::Optimizer;
-use crate::packing::{Relaxation, tune};
-use crate::{Options, Outcome, Strategy, plan, reference, tiny};
+use crate::exact::complete;
+use crate::{Options, Outcome, Strategy, plan, reference, spot_share, tiny};
+
+/// The heuristic ends with a search too short to notice, which mends its worst nodes.
+const POLISH_WORK_A_POD: u64 = 80;
+/// An LP's size follows the catalog as much as the pods, so small inputs need this much too.
+const LEAST_BOUND_WORK: u64 = 50_000_000;
 
 /// Plans the pending pods, in the caller's thread pool.
 pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Result<Outcome, TooLarge> {
     let clock = Clock::start(options);
     clock.report("encoding", 0.0, None);
-    let problem = Problem::encode(snapshot, &options.settings, cache)?;
+    let mut problem = Problem::encode(snapshot, &options.settings, cache)?;
     let mut outcome = match options.strategy {
         Strategy::Reference => reference::solve(&problem, options),
         Strategy::Fast | Strategy::Optimize => {
+            spot_share::impose(&mut problem, options, clock);
             let contest = pack(&problem, options, clock);
             let mut plan = plan::write(&problem, &contest.best);
             plan.summary.reference_hourly_cost = Some(contest.baseline.cost.dollars());
@@ -34,7 +38,10 @@ pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Re
 pub(crate) fn pack<'p>(problem: &'p Problem<'p>, options: &Options, clock: Clock) -> Contest<'p> {
     clock.report("packing", 0.02, None);
     let first_attempt = || {
-        let attempt = Attempt::afresh(problem);
+        let mut attempt = Attempt::afresh(problem);
+        attempt.refine(options.seed, |optimizer| {
+            optimizer.polish(POLISH_WORK_A_POD * problem.snapshot.pending.len() as u64, clock)
+        });
         let valid = complete(problem, attempt.draft());
         (attempt, valid)
     };
@@ -55,37 +62,52 @@ pub(crate) fn pack<'p>(problem: &'p Problem<'p>, options: &Options, clock: Clock
     contest
 }
 
+/// The default effort, which takes about a second on two cores for 2,000 pods and grows a little slower than they do.
+fn default_work(pods: usize) -> u64 {
+    let pods = pods as f64;
+    (4e6 * pods.sqrt().min(pods / 16.0) + 2e3 * pods) as u64
+}
+
 fn optimize(problem: &Problem, contest: &mut Contest, mut attempts: Vec<Attempt>, seed: u64, clock: Clock) {
-    // What is left to do afterwards takes about as long as all that came before.
-    let clock = clock.less(clock.elapsed().min(clock.remaining().unwrap_or_default() / 2));
-    let proven = tiny::search(problem, contest, clock);
+    // What is left to do afterwards takes less time than all that came before.
+    let clock = clock.less(clock.elapsed());
+    let proven = tiny::search(problem, contest, clock.share(0.5));
     let one_weight = problem.snapshot.pools.windows(2).all(|pair| pair[0].weight == pair[1].weight);
     if proven && one_weight && contest.standing.given_up == 0 || contest.standing.cost == Price(0) {
-        contest.lower_bound = Some(contest.standing.cost);
+        contest.lower_bound = problem.offerings.complete.then_some(contest.standing.cost);
         return;
     }
     let scarce = attempts.iter().any(|attempt| attempt.scarce);
+    let no_riders = !proven && contest.baseline.rider_cpu == 0 && contest.standing.weights_hold;
+    let mut bounder = Bounder { problem, standing: contest.standing.clone(), scarce, no_riders };
     let placed = contest.best.draft.steps.len();
     attempts.retain(|attempt| !proven && attempt.draft().steps.len() >= placed);
-    let pods = placed as f64;
-    let work = (tune("WORK", 1.0) * (8e6 * pods.sqrt() + 1e4 * pods)) as u64 / attempts.len().max(1) as u64;
-    let bounded = contest.standing.clone();
-    let bound = |standing: &Standing, clock: Clock| {
-        let relaxation = Relaxation::new(problem, &standing.unplaced, standing.given_up == 0, scarce);
-        lower_bound(&relaxation.packing(), u64::MAX, clock)
+    let timed = clock.remaining().is_some();
+    let work = default_work(placed) / attempts.len().max(1) as u64;
+    let flow_work = if timed { u64::MAX } else { work / 8 };
+    let restart = |attempt: &mut Attempt| {
+        attempt.refine(seed, |optimizer| optimizer.restart_from_flow(flow_work, clock.share(0.3)))
     };
-    let mut least = bound(&bounded, clock.share(0.5));
+    let (mut least, ()) = rayon::join(
+        || bounder.by_flow(LEAST_BOUND_WORK + work, clock.share(0.3)),
+        || attempts.iter_mut().for_each(restart),
+    );
     let count = attempts.len();
     for (done, mut attempt) in attempts.into_iter().enumerate() {
-        let held = attempt.hold_weights();
-        let mut optimizer = Optimizer::new(&attempt.packing(), &attempt.bins, held, seed);
-        optimizer.restart_from_flow(clock.share(0.4));
-        optimizer.run(work, least.dollars() + 1e-9, clock.share(1.0 / (count - done) as f64));
-        attempt.bins = optimizer.bins();
+        let clock = clock.share(1.0 / (count - done) as f64);
+        // Between stages the weights are looked at again, and the bound is tightened if the gap is still wide.
+        for (stage, share) in [(0, 0.5), (1, 1.0)] {
+            let enough = least.dollars() + 1e-9;
+            attempt.refine(seed ^ stage, |optimizer| optimizer.run(work / 2, enough, clock.share(share)));
+            if stage == 0 && done == 0 && attempt.cost() > enough * 1.005 {
+                least = least.max(bounder.by_columns(if timed { 40 * work } else { work }, clock.share(0.25)));
+            }
+        }
         contest.enter(complete(problem, attempt.draft()));
     }
-    if contest.standing.unplaced != bounded.unplaced || contest.standing.given_up > 0 && bounded.given_up == 0 {
-        least = bound(&contest.standing, clock);
+    if contest.standing.unplaced != bounder.standing.unplaced || contest.standing.given_up > bounder.standing.given_up {
+        bounder.standing = contest.standing.clone();
+        least = bounder.by_flow(LEAST_BOUND_WORK + work, clock);
     }
-    contest.lower_bound = problem.offerings.complete.then_some(least);
+    contest.lower_bound = (problem.offerings.complete && least > Price(0)).then_some(least);
 }

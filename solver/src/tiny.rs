@@ -151,7 +151,7 @@ impl Search<'_, '_> {
     }
 
     fn descend(&mut self, left: Group, so_far: Partial) {
-        self.steps += if self.steps % 1024 == 0 && self.clock.is_up() { MOST_STEPS } else { 1 };
+        self.steps += if self.steps.is_multiple_of(1024) && self.clock.is_up() { MOST_STEPS } else { 1 };
         let at_best = Partial { cost: so_far.cost.saturating_add(self.least_cost[left].0), ..so_far };
         if self.steps >= MOST_STEPS || at_best >= self.best() {
             return;
@@ -172,7 +172,7 @@ impl Search<'_, '_> {
                 } {
                     continue;
                 }
-                is_new.then(|| self.quotas.charge(self.problem, target, 1));
+                self.charge(target, 1);
                 self.chosen.push((group, target));
                 self.descend(
                     left ^ group,
@@ -183,7 +183,7 @@ impl Search<'_, '_> {
                     },
                 );
                 self.chosen.pop();
-                is_new.then(|| self.quotas.charge(self.problem, target, -1));
+                self.charge(target, -1);
             }
         }
         let class: Group = members(left).filter(|&pod| pods[pod] == pods[first]).map(|pod| 1 << pod).sum();
@@ -191,6 +191,12 @@ impl Search<'_, '_> {
             left ^ class,
             Partial { lost: so_far.lost + self.worth[first] * u64::from(class.count_ones()), ..so_far },
         );
+    }
+
+    fn charge(&mut self, target: Target, nodes: i64) {
+        if self.problem.node_of(target).is_none() {
+            self.quotas.charge(self.problem, target, nodes);
+        }
     }
 
     fn try_orders(&mut self, so_far: Partial) {

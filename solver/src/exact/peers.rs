@@ -3,6 +3,8 @@
 use ahash::AHashMap;
 use podpack_encoder::{ClassId, Mask, Problem, Target};
 
+use super::Quotas;
+
 pub(crate) struct Peers<'p> {
     problem: &'p Problem<'p>,
     families: AHashMap<u32, Mask>,
@@ -13,12 +15,16 @@ impl<'p> Peers<'p> {
         Self { problem, families: AHashMap::new() }
     }
 
-    /// The offerings that differ from this one only in type, and bring the same daemons into any count.
+    /// The offerings that differ from this one only in type, are within its pool's limits, and bring the same daemons
+    /// into any count.
     pub fn of_empty_node(&mut self, offering: Target) -> Mask {
         let (problem, family) = (self.problem, self.problem.offerings.list[offering].family);
-        let in_family = |target: usize| problem.offerings.list.get(target).is_some_and(|other| other.family == family);
-        let mut peers =
-            self.families.entry(family).or_insert_with(|| Mask::from_fn(problem.targets(), in_family)).clone();
+        let members = || {
+            let quotas = Quotas::after(problem, &[]);
+            let is_kin = |target: usize| problem.offerings.list.get(target).is_some_and(|other| other.family == family);
+            Mask::from_fn(problem.targets(), |target| is_kin(target) && quotas.afford(problem, target))
+        };
+        let mut peers = self.families.entry(family).or_insert_with(members).clone();
         Self::keep_same_daemons(problem, &mut peers, offering);
         peers
     }

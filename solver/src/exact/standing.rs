@@ -18,11 +18,13 @@ pub(crate) struct Standing {
     pub rider_cpu: i64,
     pub cost: Price,
     pub weights_hold: bool,
+    spot_share_holds: bool,
 }
 
 /// Greater is better.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank {
+    spot_share_holds: bool,
     places_what_the_baseline_does: bool,
     placed: Vec<usize>,
     keeps_as_many_preferences: bool,
@@ -46,6 +48,7 @@ impl Standing {
             rider_cpu: riders.cpu,
             cost: valid.draft.cost(problem),
             weights_hold: riders.within(allowed_cpu),
+            spot_share_holds: crate::spot_share::exceeded(problem, &valid.draft).is_none(),
         }
     }
 
@@ -57,6 +60,7 @@ impl Standing {
         let (lost, won) = (highest_with_more_left(self, baseline), highest_with_more_left(baseline, self));
         let same_pods = self.placed == baseline.placed;
         Rank {
+            spot_share_holds: self.spot_share_holds,
             places_what_the_baseline_does: lost.is_none() || won > lost,
             placed: self.placed.clone(),
             keeps_as_many_preferences: !same_pods || self.given_up <= baseline.given_up,

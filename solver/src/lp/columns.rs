@@ -8,29 +8,32 @@ use rayon::prelude::*;
 use super::pricing::{Request, price};
 use super::program::{Entry, Program, solve_whole};
 use crate::clock::Clock;
-use crate::packing::{Bin, Packing, Subset, Values, construct, tune};
+use crate::packing::{Bin, Packing, Subset, Values, construct};
 
 /// A remainder with no more items than this is finished as an integer program.
 const SMALL_REMAINDER: usize = 24;
 
-pub(crate) struct Generated {
-    /// Empty if the work ran out before every pod had a place.
-    pub bins: Vec<Bin>,
-    /// No packing of these items costs less.
-    pub bound: f64,
+/// The master has a row for each item, and is too slow with more.
+pub(crate) const MOST_ITEMS: usize = 600;
+
+/// Pricing is exact or nearly so only for nodes of few pods, and with many the waste is too small to matter.
+pub(crate) fn suits_columns(bins: &[Bin]) -> bool {
+    let sizes = bins.iter().map(|bin| bin.contents.iter().map(|entry| entry.1).sum::<u32>()).filter(|pods| *pods > 0);
+    2 * sizes.clone().filter(|pods| *pods <= 12).count() > sizes.count()
 }
 
-/// Repacks the pods of `known`, which may use `quotas` in all. Existing nodes in it are listed even when empty.
-pub(crate) fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, clock: Clock) -> Generated {
+/// Repacks the pods of `known`, which may use `quotas` in all and lists existing nodes even when empty.
+/// Returns the bins, or none if it finds nothing cheaper, and the work done.
+pub(crate) fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, clock: Clock) -> (Vec<Bin>, u64) {
     let mut master = Master::new(packing, known, quotas, work, clock);
-    let offered: Vec<usize> = (0..packing.market.offered).collect();
-    // Loads that waste little at plain resource prices are most of what the LP will want.
-    let estimate = Values::estimate(packing, &offered).of_item;
-    master.add_priced(&estimate, tune("SEED", 0.97), 6 * packing.items.len(), work / 6);
-    let bound = master.converge(work * 2 / 3);
     let to_beat = packing.cost(known) - 1e-9;
-    let bins = if bound < to_beat { master.dive(to_beat) } else { Vec::new() };
-    Generated { bins, bound }
+    let bins = if master.converge(work * 2 / 3) < to_beat { master.dive(to_beat) } else { Vec::new() };
+    (bins, master.work())
+}
+
+/// No packing of these items costs less.
+pub(super) fn farley_bound(packing: &Packing, known: &[Bin], work: u64, clock: Clock) -> f64 {
+    Master::new(packing, known, &packing.market.quotas, work, clock).converge(work)
 }
 
 struct Master<'a> {
@@ -79,6 +82,9 @@ impl<'a> Master<'a> {
             &(0..packing.items.len()).map(|row| (penalty, f64::INFINITY, vec![(row, 1.0)])).collect::<Vec<_>>(),
         );
         master.add(known.iter().filter(|bin| !bin.contents.is_empty()).cloned());
+        // Loads that waste little at plain resource prices are most of what the LP will want.
+        let estimate = Values::estimate(packing, &master.kinds[..market.offered]).of_item;
+        master.add_priced(&estimate, 0.97, 6 * packing.items.len(), budget / 6);
         master
     }
 
@@ -114,7 +120,7 @@ impl<'a> Master<'a> {
     }
 
     fn work(&self) -> u64 {
-        self.pricing_work + self.program.work * tune("LPW", 4.0) as u64
+        self.pricing_work + 4 * self.program.work
     }
 
     /// Prices every kind across cores, and adds the best loads that are worth `share` of their cost.
@@ -125,8 +131,9 @@ impl<'a> Master<'a> {
         let with_rent = |&kind: &usize| (kind, (kinds[kind].price + self.draws(kind).map(rent).sum::<f64>()).max(1e-9));
         let costs: AHashMap<usize, f64> = self.kinds.iter().map(with_rent).collect();
         let (packing, left, cost) = (self.packing, &self.left, |kind: usize| costs[&kind]);
-        let ask = |kind: usize, columns, work| {
-            price(packing, kind, &Request { prices, left, cost: cost(kind) * share, columns, work })
+        let clock = self.clock;
+        let ask = |kind: usize, columns, work: u64| {
+            price(packing, kind, &Request { prices, left, cost: cost(kind) * share, columns, work, clock })
         };
         let glanced: Vec<_> = self.kinds.par_iter().with_min_len(16).map(|&kind| (kind, ask(kind, 1, 0))).collect();
         self.pricing_work += glanced.iter().map(|(_, priced)| priced.work).sum::<u64>();
@@ -155,16 +162,6 @@ impl<'a> Master<'a> {
             let (added, most) = self.add_priced(&prices, 1.0 + 1e-6, self.left.len().clamp(20, 150), effort);
             let worth: f64 = prices.iter().zip(&self.left).map(|(price, &left)| price * f64::from(left)).sum();
             bound = bound.max(worth / most - (worth - self.program.objective));
-            if tune("TRACE", 0.0) > 1.0 {
-                eprintln!(
-                    "cg {:?} obj {} bound {bound} added {added} cols {} work {} lp {}",
-                    self.clock.elapsed(),
-                    self.program.objective,
-                    self.columns.len(),
-                    self.pricing_work,
-                    self.program.work
-                );
-            }
             // A plateau is not the end: look harder before stopping.
             if added == 0 {
                 if most < 1.0 + 1e-4 || effort > until / 8 {
@@ -181,7 +178,11 @@ impl<'a> Master<'a> {
     fn dive(&mut self, to_beat: f64) -> Vec<Bin> {
         let mut bought = Vec::new();
         let mut tried_whole = false;
-        while self.left.iter().any(|left| *left > 0) && !self.clock.is_up() && self.work() < 2 * self.budget {
+        while self.left.iter().any(|left| *left > 0)
+            && !self.program.values.is_empty()
+            && !self.clock.is_up()
+            && self.work() < 2 * self.budget
+        {
             let spent = self.packing.cost(&bought);
             if spent + self.program.objective > to_beat * 1.002 {
                 return Vec::new();

@@ -47,13 +47,16 @@ pub(super) struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     /// A pod that nothing active takes costs `penalty`, which keeps the program feasible.
-    pub fn new(demands: &'a [Demand], quotas: &'a [f64], penalty: f64) -> Self {
+    pub fn new(demands: &'a [Demand], quotas: &'a [f64], least_used: &[i64], penalty: f64) -> Self {
         let mut program = Program::new();
         let wanted = demands.iter().map(|demand| (demand.count, f64::INFINITY, Vec::new()));
-        program
-            .add_rows(&wanted.chain(quotas.iter().map(|_| (f64::NEG_INFINITY, 1.0, Vec::new()))).collect::<Vec<_>>());
-        program
-            .add_columns(&(0..demands.len()).map(|row| (penalty, f64::INFINITY, vec![(row, 1.0)])).collect::<Vec<_>>());
+        let floor = |(all, &least): (&f64, &i64)| if least > 0 { least as f64 / all } else { f64::NEG_INFINITY };
+        let limited = quotas.iter().zip(least_used).map(floor).map(|floor| (floor, 1.0, Vec::new()));
+        program.add_rows(&wanted.chain(limited).collect::<Vec<_>>());
+        let pods: f64 = demands.iter().map(|demand| demand.count).sum();
+        let shirking =
+            |row: usize| (if row < demands.len() { penalty } else { penalty * pods }, f64::INFINITY, vec![(row, 1.0)]);
+        program.add_columns(&(0..program.rows()).map(shirking).collect::<Vec<_>>());
         Self { demands, quotas, program, active: Vec::new() }
     }
 
@@ -128,13 +131,9 @@ impl<'a> Flow<'a> {
         &self.program.duals[..self.demands.len()]
     }
 
-    /// The price of one unit of each quota.
+    /// The price of one unit of each quota; negative where the LP is made to use it.
     pub fn quota_prices(&self) -> Vec<f64> {
-        self.quotas
-            .iter()
-            .zip(&self.program.duals[self.demands.len()..])
-            .map(|(all, dual)| (-dual).max(0.0) / all)
-            .collect()
+        self.quotas.iter().zip(&self.program.duals[self.demands.len()..]).map(|(all, dual)| -dual / all).collect()
     }
 
     /// Each active supply with the price of all its room in each resource.

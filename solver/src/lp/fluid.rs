@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::flow::{Demand, Flow, Supply, Use};
 use super::knapsack::Knapsack;
 use crate::clock::Clock;
-use crate::packing::{Bin, Packing, Presence, tune};
+use crate::packing::{Bin, Packing, Presence};
 
 /// Limits that several items share become resources; only the neediest this many do.
 const MOST_SHARED_LIMITS: usize = 8;
@@ -32,7 +32,11 @@ pub(super) struct Solved {
 
 pub(super) struct Fluid<'a> {
     packing: &'a Packing<'a>,
+    least_used: &'a [i64],
+    clock: Clock<'a>,
     items: Vec<Demand>,
+    /// The limits that count as resources.
+    shared: Vec<usize>,
     /// The offered kinds, then the groups of existing nodes.
     supplies: Vec<Supply>,
     /// For each group of existing nodes, the most of each item that they hold.
@@ -41,7 +45,8 @@ pub(super) struct Fluid<'a> {
 }
 
 impl<'a> Fluid<'a> {
-    pub fn new(packing: &'a Packing<'a>) -> Self {
+    /// `least_used` is how much of each quota a packing must take.
+    pub fn new(packing: &'a Packing<'a>, least_used: &'a [i64], clock: Clock<'a>) -> Self {
         let (market, axes) = (packing.market, packing.market.axes);
         let mut needs = vec![(0.0, 0); packing.limits.len()];
         for item in &packing.items {
@@ -65,26 +70,21 @@ impl<'a> Fluid<'a> {
                 count: item.count.into(),
             }
         };
-        let room = |kind: usize| -> Vec<f64> {
-            let kind = &market.kinds[kind];
-            let places = shared
-                .iter()
-                .map(|&at| packing.limits[at])
-                .map(|limit| limit.cap.saturating_sub(kind.residents.get(limit.tally)));
-            kind.room.0[..axes].iter().map(|&room| f64::from(room.max(0))).chain(places.map(f64::from)).collect()
-        };
-        let offered = (0..market.offered).map(|at| {
-            let charges =
-                market.kinds[at].charges.iter().map(|&(quota, taken)| (quota as usize, taken as f64)).collect();
-            Supply { price: Some(market.kinds[at].price), room: room(at), charges }
-        });
+        let (items, width) = (packing.items.iter().map(demand).collect(), axes + shared.len());
         let mut fluid = Self {
             packing,
-            items: packing.items.iter().map(demand).collect(),
-            supplies: offered.collect(),
+            least_used,
+            clock,
+            items,
+            shared,
+            supplies: Vec::new(),
             group_caps: Vec::new(),
             groups: Vec::new(),
         };
+        for (at, kind) in market.kinds[..market.offered].iter().enumerate() {
+            let charges = kind.charges.iter().map(|&(quota, taken)| (quota as usize, taken as f64)).collect();
+            fluid.supplies.push(Supply { price: Some(kind.price), room: fluid.room_of(at), charges });
+        }
 
         // Nodes with room of a like shape lose little by pooling it.
         let mut existing: Vec<usize> = (market.offered..market.kinds.len()).collect();
@@ -93,9 +93,9 @@ impl<'a> Fluid<'a> {
         let accepted = |kind: usize| market.kinds[kind].accepts.words();
         existing.sort_by(|&a, &b| accepted(a).cmp(accepted(b)).then(shape(a).total_cmp(&shape(b))));
         for group in existing.chunks(existing.len().div_ceil(MOST_NODE_GROUPS).max(1)) {
-            let (mut total, mut caps) = (vec![0.0; axes + shared.len()], vec![0.0; packing.items.len()]);
-            for &kind in group {
-                total.iter_mut().zip(room(kind)).for_each(|(total, room)| *total += room);
+            let (mut total, mut caps) = (vec![0.0; width], vec![0.0; packing.items.len()]);
+            for &kind in group.iter().take_while(|_| !clock.is_up()) {
+                total.iter_mut().zip(fluid.room_of(kind)).for_each(|(total, room)| *total += room);
                 caps.iter_mut().zip(fluid.caps_on(kind)).for_each(|(total, cap)| *total += cap);
             }
             caps.iter_mut().zip(&fluid.items).for_each(|(cap, item)| *cap = item.count.min(*cap));
@@ -107,12 +107,15 @@ impl<'a> Fluid<'a> {
     }
 
     /// Solves the LP, starting from the kinds in `known`, until it is near enough or has had `work`.
-    pub fn solve(&self, known: &[Bin], near_enough: f64, work: u64, clock: Clock) -> Solved {
-        let market = self.packing.market;
+    pub fn solve(&self, known: &[Bin], near_enough: f64, work: u64) -> Solved {
+        let (market, clock) = (self.packing.market, self.clock);
+        if clock.is_up() {
+            return Solved::default();
+        }
         let (lumps, demands) = self.lump();
         let quotas: Vec<f64> = market.quotas.iter().map(|&left| (left as f64).max(1e-3)).collect();
         let dearest = market.kinds.iter().map(|kind| kind.price).fold(1e-6, f64::max);
-        let mut flow = Flow::new(&demands, &quotas, 2.0 * dearest);
+        let mut flow = Flow::new(&demands, &quotas, self.least_used, 2.0 * dearest);
         let mut spent = BTreeMap::<usize, f64>::new();
         known
             .iter()
@@ -136,17 +139,6 @@ impl<'a> Fluid<'a> {
             }
             let (proven, mut paying) = self.prove(&self.item_prices(&flow, &lumps, &demands), &flow.quota_prices());
             (solved.bound, solved.uses) = (solved.bound.max(proven), flow.uses());
-            if tune("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "flow {:?} lp {} proven {proven} demands {} kinds {} paying {} work {}",
-                    clock.elapsed(),
-                    flow.objective(),
-                    demands.len(),
-                    market.offered,
-                    paying.len(),
-                    flow.work()
-                );
-            }
             paying.retain(|&kind| !flow.has(kind));
             if paying.is_empty()
                 || solved.bound >= flow.objective() * (1.0 - near_enough)
@@ -240,34 +232,71 @@ impl<'a> Fluid<'a> {
         prices
     }
 
+    fn most_held(&self, knapsack: &mut Knapsack, room: &[f64], caps: Vec<f64>, prices: &[f64], enough: f64) -> f64 {
+        if self.clock.is_up() {
+            return f64::MAX;
+        }
+        knapsack.reset(room.len());
+        for ((item, &price), cap) in
+            self.items.iter().zip(prices).zip(caps).filter(|((_, price), cap)| **price > 0.0 && *cap > 0.0)
+        {
+            knapsack.add(price, cap, item.sizes.iter().zip(room).map(|(size, room)| size / room.max(1e-9)));
+        }
+        knapsack.bound(enough)
+    }
+
+    fn room_of(&self, kind: usize) -> Vec<f64> {
+        let (packing, kind) = (self.packing, &self.packing.market.kinds[kind]);
+        let places = self
+            .shared
+            .iter()
+            .map(|&at| packing.limits[at])
+            .map(|limit| limit.cap.saturating_sub(kind.residents.get(limit.tally)));
+        kind.room.0[..packing.market.axes]
+            .iter()
+            .map(|&room| f64::from(room.max(0)))
+            .chain(places.map(f64::from))
+            .collect()
+    }
+
     /// The bound that these prices prove, and the kinds that hold more than they cost, best first.
     fn prove(&self, prices: &[f64], quota_prices: &[f64]) -> (f64, Vec<usize>) {
         let held = |knapsack: &mut Knapsack, at: usize| {
             let supply = &self.supplies[at];
             let rent: f64 = supply.charges.iter().map(|&(quota, taken)| taken * quota_prices[quota]).sum();
             let cost = supply.price.map_or(0.0, |price| price + rent);
-            knapsack.reset(supply.room.len());
-            for ((item, &price), cap) in self
-                .items
-                .iter()
-                .zip(prices)
-                .zip(self.caps(at))
-                .filter(|((_, price), cap)| **price > 1e-12 && *cap > 0.0)
-            {
-                knapsack.add(price, cap, item.sizes.iter().zip(&supply.room).map(|(size, room)| size / room.max(1e-9)));
-            }
-            (knapsack.bound(cost), cost)
+            (self.most_held(knapsack, &supply.room, self.caps(at), prices, cost), cost)
         };
         let held: Vec<(f64, f64)> =
             (0..self.supplies.len()).into_par_iter().map_init(Knapsack::default, held).collect();
         let (offered, existing) = held.split_at(self.packing.market.offered);
-        let yields = |kind: usize| if offered[kind].0 > 0.0 { offered[kind].0 / offered[kind].1 } else { 0.0 };
+        let yields = |kind: usize| match offered[kind] {
+            (held, cost) if held <= cost + 1e-12 => 1.0,
+            (held, cost) if cost > 0.0 => held / cost,
+            _ => f64::INFINITY,
+        };
         let mut paying: Vec<usize> = (0..offered.len()).filter(|&kind| yields(kind) > 1.0 + 1e-6).collect();
         paying.sort_by(|&a, &b| yields(b).total_cmp(&yields(a)));
         let worth: f64 = self.items.iter().zip(prices).map(|(item, price)| item.count * price).sum();
-        let housed: f64 = existing.iter().map(|group| group.0).sum();
-        let rents: f64 =
-            quota_prices.iter().zip(&self.packing.market.quotas).map(|(price, &left)| price * left.max(0) as f64).sum();
-        ((worth - housed) / (0..offered.len()).map(yields).fold(1.0, f64::max) - rents, paying)
+        // Taken one by one, existing nodes hold less than their pooled room does.
+        let alone = |knapsack: &mut Knapsack, &kind: &usize| {
+            self.most_held(knapsack, &self.room_of(kind), self.caps_on(kind), prices, 0.0)
+        };
+        let housed = |(group, (pooled, _)): (&Vec<usize>, &(f64, f64))| match paying.is_empty()
+            && group.len() * self.items.len() < 1 << 18
+        {
+            true => {
+                group.par_iter().map_init(Knapsack::default, alone).collect::<Vec<_>>().iter().sum::<f64>().min(*pooled)
+            }
+            false => *pooled,
+        };
+        let housed: f64 = self.groups.iter().zip(existing).map(housed).sum();
+        let bounds = self.packing.market.quotas.iter().zip(self.least_used);
+        let rent = |(price, (&most, &least)): (&f64, (&i64, &i64))| {
+            price * if *price > 0.0 { most } else { least }.max(0) as f64
+        };
+        let rents: f64 = quota_prices.iter().zip(bounds).map(rent).sum();
+        let most = (0..offered.len()).map(yields).fold(1.0, f64::max);
+        (if most.is_finite() && !self.clock.is_up() { (worth - housed) / most - rents } else { 0.0 }, paying)
     }
 }

@@ -9,6 +9,6 @@ mod pricing;
 mod program;
 mod rounding;
 
-pub(crate) use bound::lower_bound;
-pub(crate) use columns::generate;
+pub(crate) use bound::{column_bound, flow_bound};
+pub(crate) use columns::{MOST_ITEMS, generate, suits_columns};
 pub(crate) use rounding::round_flow;

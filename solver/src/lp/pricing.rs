@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::knapsack::Knapsack;
+use crate::clock::Clock;
 use crate::packing::{Bin, Load, Packing, Presence};
 
 struct Candidate {
@@ -30,6 +31,7 @@ pub(super) struct Request<'a> {
     pub cost: f64,
     pub columns: usize,
     pub work: u64,
+    pub clock: Clock<'a>,
 }
 
 pub(super) fn price(packing: &Packing, kind: usize, request: &Request) -> Priced {
@@ -51,7 +53,7 @@ pub(super) fn price(packing: &Packing, kind: usize, request: &Request) -> Priced
         }
     }
     let (ceiling, work) = (knapsack.bound(request.cost), 30 * candidates.len() as u64 + packing.items.len() as u64);
-    if ceiling <= request.cost {
+    if ceiling <= request.cost || request.work == 0 {
         return Priced { columns: Vec::new(), ceiling, work };
     }
     candidates
@@ -74,7 +76,7 @@ pub(super) fn price(packing: &Packing, kind: usize, request: &Request) -> Priced
         work: 0,
         stop_at: 0,
     };
-    let complete = search.run(node.room, knapsack.prices.iter().sum(), request.work);
+    let complete = search.run(node.room, knapsack.prices.iter().sum(), request.work, request.clock);
     let found = search.found.into_sorted_vec();
     let best = found.first().map_or(request.cost, |Reverse((value, _))| f64::from_bits(*value));
     let columns = found.into_iter().map(|Reverse((_, contents))| Bin { kind: kind as u32, contents }).collect();
@@ -100,14 +102,14 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Shares the work among the first items, so that the loads found differ. Returns whether it saw every load.
-    fn run(&mut self, room: Load, room_rent: f64, work: u64) -> bool {
+    fn run(&mut self, room: Load, room_rent: f64, work: u64, clock: Clock) -> bool {
         let count = self.candidates.len();
         let mut complete = true;
         for first in 0..count {
             self.stop_at =
                 self.work + (work.saturating_sub(self.work) / (count - first).min(12) as u64).max(count as u64);
             complete &= self.branch(first, count, room, 0.0, room_rent);
-            if self.work >= work {
+            if self.work >= work || work > 1 << 20 && clock.is_up() {
                 return complete && first + 1 == count;
             }
         }

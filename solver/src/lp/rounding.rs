@@ -7,9 +7,12 @@ use crate::clock::Clock;
 use crate::packing::{Bin, Filler, Load, Packing, Presence, Subset, construct};
 
 /// `known` is some packing of the same pods. The result may leave pods out where limits bind.
-pub(crate) fn round_flow(packing: &Packing, known: &[Bin], work: u64, clock: Clock) -> Vec<Bin> {
-    let (market, fluid) = (packing.market, Fluid::new(packing));
-    let solved = fluid.solve(known, 2e-3, work, clock);
+pub(crate) fn round_flow(packing: &Packing, known: &[Bin], least_used: &[i64], work: u64, clock: Clock) -> Vec<Bin> {
+    let (market, fluid) = (packing.market, Fluid::new(packing, least_used, clock));
+    let solved = fluid.solve(known, 2e-3, work);
+    if solved.uses.is_empty() {
+        return Vec::new();
+    }
     let mut quotas = market.quotas.clone();
     let mut left: Vec<u32> = packing.items.iter().map(|item| item.count).collect();
     let mut owed = vec![0.5; solved.lumps.len()];
@@ -109,7 +112,7 @@ fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
             .zip(&taken.0)
             .zip(&mut prices)
             .for_each(|((&room, &taken), price)| *price = f64::from(taken) / f64::from(room.max(1)).powi(2));
-        filler.fill_around(bin, &prices[..room.len()], std::iter::empty());
+        filler.fill(bin, &prices[..room.len()], std::iter::empty(), None);
         let added = filler.contents.clone();
         filler.consume(&added);
         for (item, count) in added {

@@ -7,10 +7,23 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::urgency::Urgency;
-use super::{Bin, Filler, Item, MOST_AXES, Packing, Values, tune};
+use super::{Bin, Filler, Item, MOST_AXES, Packing, Values};
+
+/// The shelves that the fills may scan: this many, and this many more for each pod.
+const LEAST_WORK: usize = 60_000;
+const WORK_A_POD: usize = 100;
+const MOST_PASSES: usize = 6;
 
 /// Each bin, with the value that it holds a dollar.
 type Purchases = Vec<(Bin, f64)>;
+
+struct Outcome {
+    /// The pods left out, and the cost.
+    burden: (u32, f64),
+    bought: Purchases,
+    left: Vec<u32>,
+    quotas: Vec<i64>,
+}
 
 pub(super) fn buy(packing: &Packing, existing: &[usize], quotas: &mut [i64]) -> Purchases {
     let market = packing.market;
@@ -30,34 +43,32 @@ pub(super) fn buy(packing: &Packing, existing: &[usize], quotas: &mut [i64]) -> 
             (bought, left) = (auction.bought, auction.filler.left);
         }
         let pods: u32 = left.iter().sum();
-        let mut work_left = (tune("BASE", 100e3) + tune("PERPOD", 100.0) * f64::from(pods)) as usize;
-        let mut best: Option<(u32, f64, Purchases, Vec<u32>, Vec<i64>)> = None;
-        for _ in 0..tune("PASSES", 6.0) as usize {
+        let mut work_left = LEAST_WORK + WORK_A_POD * pods as usize;
+        let mut best: Option<Outcome> = None;
+        for _ in 0..MOST_PASSES {
             let mut auction = Auction::new(packing, &tier, &values, left.clone(), quotas);
+
             auction.run();
             let Auction { bought, filler, quotas, .. } = auction;
             let cost = bought.iter().map(|(bin, _)| market.kinds[bin.kind as usize].price).sum();
             let (work, still_left) = (filler.work + 20 * (tier.len() + left.len()), filler.left);
             let unplaced = still_left.iter().sum();
-            if tune("TRACE", 0.0) > 2.0 {
-                eprintln!("pass cost {cost} work {work} items {} kinds {}", left.len(), tier.len());
-            }
             values.correct(packing, bought.iter().map(|(bin, _)| bin));
-            if best.as_ref().is_none_or(|best| (unplaced, cost) < (best.0, best.1)) {
-                best = Some((unplaced, cost, bought, still_left, quotas));
+            if best.as_ref().is_none_or(|best| (unplaced, cost) < best.burden) {
+                best = Some(Outcome { burden: (unplaced, cost), bought, left: still_left, quotas });
             }
             work_left = work_left.saturating_sub(work);
             if work_left < work {
                 break;
             }
         }
-        let Some((unplaced, _, more, still_left, after)) = best else { return bought };
-        bought.extend(more);
-        quotas.copy_from_slice(&after);
-        if weights.is_empty() || unplaced == 0 {
+        let Some(best) = best else { return bought };
+        bought.extend(best.bought);
+        quotas.copy_from_slice(&best.quotas);
+        if weights.is_empty() || best.burden.0 == 0 {
             return bought;
         }
-        left = still_left;
+        left = best.left;
     }
 }
 
@@ -89,11 +100,11 @@ impl<'a> Auction<'a> {
             value_left[item.mask as usize] += value * f64::from(*left);
         }
         // An item that few or only dear nodes accept should get the room that it can use.
-        let (a, b) = (tune("SCARCE", 1.0), tune("MARKUP", 8.0));
+
         let appeal = |(item, markup): (&Item, &f64)| {
             let choice = accepted_by[item.mask as usize];
-            let scarcity = if choice == 0.0 { 1e3 } else { (tier.len() as f64 / choice).powf(a) };
-            (scarcity * markup.min(2.0).powf(b)) as f32
+            let scarcity = if choice == 0.0 { 1e3 } else { tier.len() as f64 / choice };
+            (scarcity * markup.min(2.0).powi(8)) as f32
         };
         let urgency = Urgency::new(packing, &left, values, tier);
         let filler = Filler::new(packing, left, packing.items.iter().zip(&values.markup).map(appeal).collect());
@@ -101,14 +112,15 @@ impl<'a> Auction<'a> {
     }
 
     fn fill_existing(&mut self, existing: &[usize]) {
-        let of_kinds =
-            |axis: usize| self.values.of_resource.iter().map(move |prices| prices[axis]).filter(|price| *price > 0.0);
-        let prices: [f64; MOST_AXES] = std::array::from_fn(|axis| of_kinds(axis).reduce(f64::min).unwrap_or(0.0));
+        let axes = self.packing.market.axes;
+        let of_kinds = |axis: usize| self.values.of_resource.iter().map(|prices| prices[axis]).sum::<f64>();
+        let prices: [f64; MOST_AXES] = std::array::from_fn(of_kinds);
         for &kind in existing {
             if self.filler.is_done() {
                 break;
             }
-            self.filler.fill(kind, &prices[..self.packing.market.axes], self.urgency.first());
+            let bin = Bin { kind: kind as u32, contents: Vec::new() };
+            self.filler.fill(&bin, &prices[..axes], std::iter::empty(), Some(&self.values.of_item));
             if !self.filler.contents.is_empty() {
                 self.commit(Bin { kind: kind as u32, contents: self.filler.contents.clone() }, f64::MAX);
             }
@@ -126,7 +138,7 @@ impl<'a> Auction<'a> {
             bid((worth + self.urgency.most_premium(kind)) / self.price(kind), kind)
         };
         let mut bids: BinaryHeap<Bid> = self.tier.iter().map(|&kind| at_best(kind)).collect();
-        let (mut allowance, per_pod) = (tune("CREDIT", 100e3) as usize, tune("CPERPOD", 200.0) as usize);
+        let mut allowance = LEAST_WORK;
         while !self.filler.is_done() {
             let Some((yields, contents)) = self.best_fill(&mut bids, allowance) else { return };
             let Some(kind) = self.cheapest_holding(&contents) else { return };
@@ -134,7 +146,7 @@ impl<'a> Auction<'a> {
             let copies = contents.iter().map(|&(item, count)| self.filler.left[item as usize] / count / 2).min();
             for _ in 0..copies.unwrap_or(1).max(1) {
                 if kinds[kind].is_affordable(&self.quotas) {
-                    allowance += per_pod * contents.iter().map(|entry| entry.1 as usize).sum::<usize>();
+                    allowance += WORK_A_POD * contents.iter().map(|entry| entry.1 as usize).sum::<usize>();
                     self.commit(Bin { kind: kind as u32, contents: contents.clone() }, yields);
                 }
             }
@@ -166,11 +178,14 @@ impl<'a> Auction<'a> {
             let prices = &values.of_resource[kind][..packing.market.axes];
             let belongs =
                 |&item: &u32| values.of_item[item as usize] >= 0.75 * packing.items[item as usize].load.dot(prices);
-            self.filler.fill(kind, prices, self.urgency.first().filter(belongs));
+            let empty = Bin { kind: kind as u32, contents: Vec::new() };
+            self.filler.fill(&empty, prices, self.urgency.first().filter(belongs), None);
             let contents = &self.filler.contents;
             if !contents.is_empty() {
-                let yields = (values.of_contents(contents) + self.urgency.premium(contents)) / self.price(kind);
-                tried.push(bid(yields, kind));
+                let worth = values.of_contents(contents) + self.urgency.premium(contents);
+                let yields = worth / self.price(kind);
+                // One poor fill is often chance, so a bid falls only part of the way.
+                tried.push(bid(yields + (f64::from_bits(hoped) - yields).max(0.0) * 0.9, kind));
                 if best.as_ref().is_none_or(|best| yields > best.0) {
                     best = Some((yields, contents.clone()));
                 }

@@ -3,14 +3,14 @@
 use rayon::prelude::*;
 
 use super::buyer::buy;
-use super::{Bin, Packing, Subset, tune};
+use super::{Bin, Packing, Subset};
 
 /// A fill scans every item, so larger problems are dealt into parts of about this many.
 const ITEMS_IN_A_PART: usize = 900;
 
 /// Packs what it can. `existing` lists the kinds that are existing nodes and still unused.
 pub(crate) fn construct(packing: &Packing, existing: &[usize], quotas: &mut [i64]) -> Vec<Bin> {
-    let parts = packing.items.len().div_ceil(tune("ITEMS", ITEMS_IN_A_PART as f64) as usize);
+    let parts = packing.items.len().div_ceil(ITEMS_IN_A_PART);
     if parts <= 1 {
         return buy(packing, existing, quotas).into_iter().map(|(bin, _)| bin).collect();
     }

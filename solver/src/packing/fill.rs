@@ -88,13 +88,9 @@ impl<'a> Filler<'a> {
         self.used_up == self.shelved
     }
 
-    /// Fills a node with the `first` items as far as they go, then with any. `prices` weighs the resources.
-    pub fn fill(&mut self, kind: usize, prices: &[f64], first: impl Iterator<Item = u32>) {
-        self.fill_around(&Bin { kind: kind as u32, contents: Vec::new() }, prices, first);
-    }
-
-    /// The same for a node that holds something already, which `contents` then leaves out.
-    pub fn fill_around(&mut self, bin: &Bin, prices: &[f64], first: impl Iterator<Item = u32>) {
+    /// Adds to what a node holds: the `first` items as far as they go, then any. `prices` weighs the resources. Given
+    /// `values`, it prefers the items that are worth most for their share of the room.
+    pub fn fill(&mut self, bin: &Bin, prices: &[f64], first: impl Iterator<Item = u32>, values: Option<&[f64]>) {
         let kind = bin.kind as usize;
         let (packing, axes) = (self.packing, self.packing.market.axes);
         let node = &packing.market.kinds[kind];
@@ -115,6 +111,9 @@ impl<'a> Filler<'a> {
         self.live.clear();
         let accepted = self.shelves.iter().enumerate().filter(|(_, shelf)| node.accepts.has(shelf.mask as usize));
         self.live.extend(accepted.map(|(at, shelf)| Live { shelf: at, appeal: shelf.appeal }));
+        if let Some(values) = values {
+            self.prefer_dense(values);
+        }
         // A resource that costs nothing still counts a little, since running out of it ends the fill.
         let worth = node.room.dot(prices).max(1e-12);
         let mut weights = [0.0; MOST_AXES];
@@ -138,6 +137,21 @@ impl<'a> Filler<'a> {
         held_ties().for_each(|(tie, _)| self.present[tie.limit as usize] = Presence::default());
         if kind >= packing.market.offered {
             self.present.fill(Presence::default());
+        }
+    }
+
+    fn prefer_dense(&mut self, values: &[f64]) {
+        let axes = self.packing.market.axes;
+        let per_unit = self.free.0.map(|free| 1.0 / (free as f32).max(1e-3));
+
+        for live in &mut self.live {
+            let mut shares = [1e-6f32; LANES];
+            for (block, per_unit) in self.sizes[live.shelf * axes..][..axes].iter().zip(per_unit) {
+                shares.iter_mut().zip(block).for_each(|(share, &size)| *share = share.max(size as f32 * per_unit));
+            }
+            for ((appeal, item), share) in live.appeal.iter_mut().zip(self.shelves[live.shelf].items).zip(shares) {
+                *appeal *= (values[item as usize] as f32 / share).clamp(1e-3, 1e3).powi(8);
+            }
         }
     }
 

@@ -101,6 +101,9 @@ impl Market {
         let accepted = |target: Target| &accepts[target * words..][..words];
         let is_wanted = |target: &Target| accepted(*target).iter().any(|word| *word != 0);
         let quotas = Quotas::after(problem, &[]);
+        // Using up a heavy pool's limit is what frees pods to go to lighter ones, so there taking less is no gain.
+        let has_lighter =
+            |offering: Target| problem.snapshot.pools.iter().any(|pool| pool.weight < problem.weight_of(offering));
         let takes_no_more = |a: Target, b: Target| {
             problem
                 .offerings
@@ -121,7 +124,9 @@ impl Market {
                 groups.len() - 1
             });
             let beats = |&rival: &Target| {
-                scale.covers(room.row(rival), room.row(offering)) && (!scarce || takes_no_more(rival, offering))
+                scale.covers(room.row(rival), room.row(offering))
+                    && (!scarce
+                        || takes_no_more(rival, offering) && (!has_lighter(offering) || takes_no_more(offering, rival)))
             };
             if !groups[group].2.iter().rev().any(beats) {
                 kept.push(offering);

@@ -130,6 +130,10 @@ impl Packing<'_> {
     }
 }
 
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+/// Adds an empty bin for each existing node that has none.
+pub(crate) fn with_unused_nodes(packing: &Packing, mut bins: Vec<Bin>) -> Vec<Bin> {
+    let used: ahash::AHashSet<u32> = bins.iter().map(|bin| bin.kind).collect();
+    let existing = packing.market.offered as u32..packing.market.kinds.len() as u32;
+    bins.extend(existing.filter(|kind| !used.contains(kind)).map(|kind| Bin { kind, contents: Vec::new() }));
+    bins
 }

@@ -15,8 +15,15 @@ pub(crate) struct Relaxation {
 }
 
 impl Relaxation {
-    /// Preferences bind only with `keeping_preferences`, for a plan that gives up none.
-    pub fn new(problem: &Problem, unplaced: &[u32], keeping_preferences: bool, scarce: bool) -> Self {
+    /// Preferences bind only with `keeping_preferences`, for a plan that gives up none. `confine` may hold a class to
+    /// fewer targets still.
+    pub fn new(
+        problem: &Problem,
+        unplaced: &[u32],
+        keeping_preferences: bool,
+        scarce: bool,
+        mut confine: impl FnMut(ClassId, SharedMask) -> SharedMask,
+    ) -> Self {
         let placed = |class: ClassId| problem.size_of(class) as u32 - unplaced[class as usize];
         let classes: Vec<ClassId> = (0..problem.classes.len() as ClassId).filter(|&class| placed(class) > 0).collect();
         let scale = Scale::new(problem, classes.iter().map(|&class| (problem.requests_of(class), placed(class))), true);
@@ -27,7 +34,7 @@ impl Relaxation {
             let class = &problem.classes[id as usize];
             let kept = class.preferences.iter().filter(|_| keeping_preferences);
             let targets = kept.clone().fold(class.allowed.clone(), |mask, kept| interner.and(&mask, &kept.targets));
-            let mask = *numbers.entry(targets).or_insert_with_key(|targets| {
+            let mask = *numbers.entry(confine(id, targets)).or_insert_with_key(|targets| {
                 let widened = interner.intern(across_zones(problem, targets));
                 masks.iter().position(|known: &SharedMask| *known == widened).unwrap_or_else(|| {
                     masks.push(widened);

@@ -4,7 +4,7 @@
 //! nodes first, its last pods end up alone. So a node that serves the neediest limits earns a premium. Needs are
 //! compared among pods of one price level, since pods that are held to dear nodes gain nothing from cheap ones.
 
-use super::{Packing, Values, tune};
+use super::{Packing, Values};
 
 pub(super) struct Urgency<'a> {
     packing: &'a Packing<'a>,
@@ -12,7 +12,6 @@ pub(super) struct Urgency<'a> {
     nodes_needed: Vec<f32>,
     levels: Vec<Level>,
     level_of: Vec<usize>,
-    share: f32,
     changed: bool,
 }
 
@@ -33,14 +32,7 @@ fn urgency(need: f32, most: f32) -> f32 {
 impl<'a> Urgency<'a> {
     pub fn new(packing: &'a Packing<'a>, left: &[u32], values: &Values, tier: &[usize]) -> Self {
         let (nodes_needed, level_of) = (vec![0.0; packing.limits.len()], vec![usize::MAX; left.len()]);
-        let mut urgency = Self {
-            packing,
-            nodes_needed,
-            levels: Vec::new(),
-            level_of,
-            share: tune("SHARE", 0.25) as f32,
-            changed: true,
-        };
+        let mut urgency = Self { packing, nodes_needed, levels: Vec::new(), level_of, changed: true };
         let mut keys = Vec::new();
         for (id, item) in packing.items.iter().enumerate().filter(|&(id, _)| left[id] > 0) {
             let own = || item.ties.iter().filter(|tie| tie.owns && tie.members > 0);
@@ -66,7 +58,7 @@ impl<'a> Urgency<'a> {
                     && kind.accepts.has(neediest.mask as usize)
                     && (0..packing.market.axes).all(|axis| neediest.load.0[axis] == 0 || kind.room.0[axis] > 0)
             });
-            level.premium = home.map_or(0.0, |kind| kind.price * tune("PREMIUM", 1.0));
+            level.premium = home.map_or(0.0, |kind| kind.price);
             level.limits.sort_unstable();
             level.limits.dedup();
         }
@@ -103,7 +95,7 @@ impl<'a> Urgency<'a> {
     /// The items to put on a node before any other.
     pub fn first(&self) -> impl Iterator<Item = u32> {
         self.levels.iter().flat_map(|level| {
-            let least = level.capped.first().map_or(0.0, |most| (most.0 * self.share).max(1.0));
+            let least = level.capped.first().map_or(0.0, |most| (most.0 / 4.0).max(1.0));
             level.capped.iter().take_while(move |entry| entry.0 >= least).map(|entry| entry.1)
         })
     }

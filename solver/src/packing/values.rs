@@ -17,7 +17,7 @@ pub(crate) struct Values {
     /// For each item, how much dearer its nodes are than the cheapest that any item like it may use; 1 or more.
     pub markup: Vec<f64>,
     /// Items with the same level use nodes of about the same price.
-    pub level: Vec<(u32, i32)>,
+    pub level: Vec<usize>,
     /// How far corrections may have raised a node's worth above its room at these prices.
     pub most_correction: f64,
 }
@@ -60,9 +60,11 @@ impl Values {
             (item.load.dot(&prices[..axes]).max(1e-9), (level / cheapest[&needs]).max(1.0))
         };
         let (of_item, markup): (Vec<f64>, Vec<f64>) = packing.items.iter().map(value).unzip();
-        let steps = super::tune("LEVELS", 2.0);
-        let level =
-            |(item, markup): (&super::Item, &f64)| (support(&item.load) & rare, (markup.log2() * steps).round() as i32);
+        let mut levels = AHashMap::new();
+        let level = |(item, markup): (&super::Item, &f64)| {
+            let next = levels.len();
+            *levels.entry((support(&item.load) & rare, (markup.log2() * 2.0).round() as i32)).or_insert(next)
+        };
         let level = packing.items.iter().zip(&markup).map(level).collect();
         Self { of_item, of_resource, markup, level, most_correction: 1.0 }
     }
@@ -83,11 +85,11 @@ impl Values {
                 (*sum, *pods) = (*sum + ratio * f64::from(count), *pods + f64::from(count));
             }
         }
-        let (mut before, mut after, power) = (0.0, 0.0, super::tune("POWER", 1.0));
+        let (mut before, mut after) = (0.0, 0.0);
         for ((value, markup), (sum, pods)) in
             self.of_item.iter_mut().zip(&mut self.markup).zip(paid).filter(|(_, paid)| paid.1 > 0.0)
         {
-            let factor = (sum / pods).powf(power);
+            let factor = sum / pods;
             before += *value * pods;
             (*value, *markup) = (*value * factor, *markup * factor.sqrt());
             after += *value * pods;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Allowances;
 use super::floor::Floor;
-use crate::packing::{Load, MOST_AXES, Packing, Values, tune};
+use crate::packing::{Load, MOST_AXES, Packing, Values};
 
 /// Room is totalled over all nodes, and over the nodes that each of the largest item masks accepts.
 const MOST_GROUPS: usize = 32;
@@ -28,7 +28,6 @@ pub(super) struct Exchanges<'a> {
     /// The kinds that are good value for some of the pods.
     worthwhile: Vec<usize>,
     lacking: Vec<Totals>,
-    reserve: f32,
 }
 
 impl Exchange {
@@ -71,11 +70,11 @@ impl<'a> Exchanges<'a> {
         }
         let offered: Vec<usize> = (0..market.offered).collect();
         let values = Values::estimate(packing, &offered);
-        let least = tune("WORTH", 0.8);
+
         let is_good =
-            |&kind: &usize| market.kinds[kind].room.dot(&values.of_resource[kind]) >= market.kinds[kind].price * least;
+            |&kind: &usize| market.kinds[kind].room.dot(&values.of_resource[kind]) >= market.kinds[kind].price * 0.8;
         let worthwhile = offered.into_iter().filter(is_good).collect();
-        Self { packing, serves, lacking: slack.clone(), slack, worthwhile, reserve: tune("RESERVE", 2.0) as f32 }
+        Self { packing, serves, lacking: slack.clone(), slack, worthwhile }
     }
 
     /// One try at an exchange that adds less than `may_add` to the cost.
@@ -148,7 +147,7 @@ impl<'a> Exchanges<'a> {
     fn shortfall(&mut self, exchange: &Exchange, rng: &mut Rng) -> Option<(Load, u32)> {
         let market = self.packing.market;
         let mut spent = [0.0; MOST_AXES];
-        spent[..market.axes].fill_with(|| rng.f32().powf(self.reserve));
+        spent[..market.axes].fill_with(|| rng.f32().powi(2));
         let (mut needed, mut groups) = (Load::ZERO, 0);
         for (bit, (lacking, slack)) in self.lacking.iter_mut().zip(&self.slack).enumerate() {
             let mut touched = false;

@@ -9,7 +9,7 @@ mod repair;
 use fastrand::Rng;
 
 use crate::clock::Clock;
-use crate::packing::{Bin, Packing, tune};
+use crate::packing::{Bin, Packing};
 use exchange::Exchanges;
 use floor::Floor;
 
@@ -28,6 +28,7 @@ pub(crate) fn improve(
     bins: Vec<Bin>,
     mut allowances: Allowances,
     work: u64,
+    patience: u32,
     rng: &mut Rng,
     clock: Clock,
 ) -> Vec<Bin> {
@@ -37,10 +38,10 @@ pub(crate) fn improve(
     let mut least = 0.0;
     let launched = best.iter().filter(|bin| (bin.kind as usize) < packing.market.offered).count();
     // A slightly dearer mix of nodes may leave room that a later exchange more than wins back.
-    let warmth = tune("WARMTH", 0.05) * packing.cost(&best) / launched.max(1) as f64;
-    let patience = tune("PATIENCE", 200.0) as u32;
+    let warmth = 0.05 * packing.cost(&best) / launched.max(1) as f64;
+
     let mut trials = 0u32;
-    while floor.work < work && (trials % 16 != 0 || !clock.is_up()) {
+    while floor.work < work && (!trials.is_multiple_of(16) || !clock.is_up()) {
         trials += 1;
         floor.work += 100;
         let may_add = least - cost + warmth * -(1.0 - rng.f64()).ln() * f64::from(rng.bool());

@@ -149,7 +149,7 @@ impl Floor<'_> {
 
 /// A step that visits a long list's far ends, since neighbouring entries tend to be alike.
 fn stride(len: usize) -> usize {
-    if len > ITEMS_TRIED && len % 5 != 0 { 5 } else { 1 }
+    if len > ITEMS_TRIED && !len.is_multiple_of(5) { 5 } else { 1 }
 }
 
 /// Among nodes where it overflows equally, the one whose free room it matches best.

@@ -1,0 +1,162 @@
+//! The optimizer on inputs built so that the right answer is known, and large enough to set off each reduction.
+
+mod fixture;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use fixture::{Cluster, ZONE};
+use podpack_solver::{Options, Strategy};
+use serde_json::json;
+
+const GIB: i64 = 1 << 30;
+
+/// Cuts nodes of 64 CPUs and 256 GiB into pieces of odd sizes, so that exactly `nodes` of them hold the pieces.
+fn cut_from_whole_nodes(nodes: usize, pieces: usize, spare_percent: i64) -> Cluster {
+    let mut cluster = Cluster::new().pool("general", json!({})).instance_type("big", 64, 256, 1.0, &["a", "b"]);
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut cut = |whole: i64| {
+        let weights: Vec<i64> = (0..pieces).map(|_| random.i64(50..150)).collect();
+        let total: i64 = weights.iter().sum();
+        weights.into_iter().map(move |weight| whole * (100 - spare_percent) / 100 * weight / total)
+    };
+    for node in 0..nodes {
+        for (piece, (cpu, memory)) in cut(64_000).zip(cut(256 * GIB)).enumerate() {
+            cluster = cluster.deployment(&format!("piece-{node}-{piece}"), 1, cpu, memory, json!({}));
+        }
+    }
+    cluster
+}
+
+#[test]
+fn lumping_and_rounding_leave_the_bound_true_and_tight() {
+    let plan = cut_from_whole_nodes(40, 30, 1).solve(Strategy::Optimize);
+    assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(40.0), 40.0));
+}
+
+#[test]
+fn nodes_of_three_large_pods_are_put_back_together() {
+    let plan = cut_from_whole_nodes(25, 3, 1).solve(Strategy::Optimize);
+    assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(25.0), 25.0));
+}
+
+#[test]
+fn the_bound_sees_room_that_large_pods_must_waste() {
+    let mut cluster = Cluster::new().pool("general", json!({})).instance_type("ten", 10, 64, 1.0, &["a"]);
+    for (name, cpu) in [("six", 6000), ("seven", 7000), ("five", 5100)] {
+        cluster = cluster.deployment(name, 10, cpu, GIB, json!({}));
+    }
+    let plan = cluster.solve(Strategy::Optimize);
+    assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(30.0), 30.0));
+}
+
+fn repelling(app: &str) -> serde_json::Value {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+fn spread_over_zones(app: &str) -> serde_json::Value {
+    let selector = json!({"matchLabels": {"app": app}});
+    json!({"topologySpreadConstraints": [
+        {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}
+    ]})
+}
+
+/// The large type is dearer for its size, which the greedy finds out too late.
+fn two_sizes(zones: &[&str]) -> Cluster {
+    Cluster::new().instance_type("small", 4, 16, 0.1, zones).instance_type("large", 64, 256, 3.2, zones)
+}
+
+#[test]
+fn host_affinity_does_not_send_other_pods_back_to_the_greedy() {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "cache"}}});
+    let beside_cache = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let cluster = two_sizes(&["a"])
+        .pool("general", json!({}))
+        .deployment("cache", 1, 1000, GIB, json!({}))
+        .deployment("client", 3, 1000, GIB, beside_cache)
+        .deployment("web", 124, 1000, GIB, json!({}));
+    for strategy in [Strategy::Fast, Strategy::Optimize] {
+        let summary = cluster.solve(strategy).summary;
+        assert_eq!((summary.placed, summary.hourly_cost, summary.reference_hourly_cost), (128, 3.2, Some(6.4)));
+    }
+}
+
+#[test]
+fn nodes_that_anti_affinity_forces_are_filled_with_other_pods() {
+    let cluster = Cluster::new()
+        .pool("general", json!({}))
+        .instance_type("small", 4, 16, 0.11, &["a"])
+        .instance_type("large", 64, 256, 1.6, &["a"])
+        .deployment("lone", 30, 1000, GIB, repelling("lone"))
+        .deployment("web", 90, 1000, GIB, json!({}));
+    let summary = cluster.solve(Strategy::Optimize).summary;
+    assert_eq!((summary.hourly_cost, summary.lower_bound), (3.3, Some(3.3)));
+}
+
+#[test]
+fn a_cheaper_zone_that_would_become_a_spread_domain_is_avoided() {
+    let cluster = Cluster::new()
+        .pool("general", json!({}))
+        .instance_type("small", 4, 16, 0.1, &["a", "b"])
+        .instance_type("tiny", 1, 4, 0.01, &["c"])
+        .deployment("web", 12, 2000, GIB, spread_over_zones("web"))
+        .deployment("job", 8, 1000, GIB, json!({}));
+    let plan = cluster.solve(Strategy::Optimize);
+    assert_eq!(plan.summary.placed, 20);
+    assert!(plan.nodes.iter().all(|node| &*node.zone != "c"));
+}
+
+#[test]
+fn a_dear_heavy_pool_is_used_up_first_and_the_bound_knows() {
+    let only = |name: &str| json!([{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": [name]}]);
+    let cluster = two_sizes(&["a"])
+        .pool("committed", json!({"weight": 10, "limits": {"cpu": 128}, "requirements": only("large")}))
+        .pool("general", json!({"requirements": only("small")}))
+        .deployment("web", 168, 1000, GIB, json!({}));
+    let summary = cluster.solve(Strategy::Optimize).summary;
+    assert_eq!((summary.placed, summary.hourly_cost), (168, 7.4));
+    assert!(summary.lower_bound.is_some_and(|bound| bound > 4.2 && bound <= 7.4), "{summary:?}");
+}
+
+#[test]
+fn scarce_room_goes_to_the_higher_priority() {
+    let cluster = two_sizes(&["a"])
+        .pool("general", json!({"limits": {"cpu": 16}}))
+        .deployment("batch", 20, 2000, GIB, json!({}))
+        .deployment("vital", 12, 1000, GIB, json!({"priority": 100}));
+    for strategy in [Strategy::Fast, Strategy::Optimize] {
+        let plan = cluster.solve(strategy);
+        assert_eq!(plan.summary.placed, 14);
+        assert!(plan.unschedulable.iter().all(|left| left.pod.starts_with("default/batch")));
+    }
+}
+
+fn many_services() -> Cluster {
+    let mut random = fastrand::Rng::with_seed(5);
+    let cluster = two_sizes(&["a", "b", "c"]).instance_type("medium", 16, 128, 0.52, &["a", "b", "c"]);
+    (0..60).fold(cluster.pool("general", json!({})), |cluster, service| {
+        let name = format!("service-{service}");
+        let rule = [json!({}), repelling(&name), spread_over_zones(&name)][service % 3].clone();
+        cluster.deployment(&name, random.u32(1..9), random.i64(1..30) * 100, random.i64(1..24) * GIB / 2, rule)
+    })
+}
+
+#[test]
+fn the_plan_is_the_same_on_any_number_of_threads() {
+    let cluster = many_services();
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let mut plan = pool.install(|| cluster.solve(Strategy::Optimize));
+        plan.summary.solve_seconds = 0.0;
+        plan
+    });
+    assert_eq!(one, three);
+}
+
+#[test]
+fn a_cancelled_solve_still_places_every_pod() {
+    let cancel = Some(Arc::new(AtomicBool::new(true)));
+    let summary = many_services().solve_with(&Options { cancel, ..Options::default() }).summary;
+    assert_eq!(summary.placed, summary.pods);
+}
