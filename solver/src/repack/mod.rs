@@ -1,15 +1,68 @@
 //! Moves running pods to cheaper nodes.
+//!
+//! Removing a set of nodes comes down to a solve, in which their pods are pending (`cluster`). A `trial` packs that,
+//! then looks for an order of moves that is valid at every step (`transit`) and within the budgets (`waves`). The
+//! `search` tries many sets with quick packings, and the optimizer gets the most promising.
+
+mod candidates;
+mod cluster;
+mod frontier;
+mod pod_budgets;
+mod pool_budgets;
+mod pool_rules;
+mod run;
+mod search;
+mod seating;
+mod stays;
+mod tethers;
+mod transit;
+mod trial;
+mod twins;
+mod values;
+mod warnings;
+mod waves;
+mod write;
 
 use podpack_encoder::{CatalogCache, TooLarge};
-use podpack_model::{RepackSettings, Snapshot};
+use podpack_model::{Price, RepackSettings, Snapshot};
 
+use self::cluster::Cluster;
+use self::run::Run;
+use crate::clock::Clock;
 use crate::{Options, Outcome};
 
+/// Plans the pending pods, and moves running ones where that makes the cluster cheaper or replaces a drifted node.
 pub fn repack(
     snapshot: &Snapshot,
     options: &Options,
-    _: &RepackSettings,
+    settings: &RepackSettings,
     cache: &CatalogCache,
 ) -> Result<Outcome, TooLarge> {
-    crate::solve(snapshot, options, cache)
+    let clock = Clock::start(options);
+    clock.report("screening", 0.0, None);
+    let current: Price = snapshot.nodes.iter().filter_map(|node| node.price).sum();
+    let (mut candidates, mut stays) = (Vec::new(), Vec::new());
+    for (node, verdict) in snapshot.nodes.iter().zip(candidates::screen(snapshot)) {
+        match verdict {
+            Ok(candidate) => candidates.push(candidate),
+            Err(cause) => stays.push((node, cause)),
+        }
+    }
+
+    let mut repacked = None;
+    if !candidates.is_empty() {
+        let cluster = Cluster::new(snapshot, &options.settings, candidates, settings.max_moves.unwrap_or(usize::MAX))?;
+        let least_saving = Price::from_dollars(current.dollars() * settings.min_saving);
+        repacked = Run { options, clock, current, least_saving }.plan(cluster, &mut stays)?;
+    }
+    let Outcome { mut plan, mut warnings } = match repacked {
+        Some(plan) => Outcome { plan, warnings: Vec::new() },
+        None => crate::solve(snapshot, &Options { time_limit: clock.remaining(), ..options.clone() }, cache)?,
+    };
+    warnings.extend(warnings::about(snapshot, &stays));
+    stays.sort_by_key(|(node, _)| &node.name);
+    plan.stays = stays.iter().map(|(node, cause)| cause.describe(snapshot, node)).collect();
+    write::complete(&mut plan, current, stays.iter().filter_map(|(node, _)| node.price).sum());
+    plan.summary.solve_seconds = clock.elapsed().as_secs_f64();
+    Ok(Outcome { plan, warnings })
 }

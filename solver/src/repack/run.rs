@@ -1,0 +1,155 @@
+//! The steps of a repack, and how the time is shared between them.
+
+use podpack_encoder::TooLarge;
+use podpack_model::{Node, Plan, Price, TradeOff};
+
+use super::cluster::{Cluster, Removal};
+use super::search::Search;
+use super::stays::Cause;
+use super::trial::{Repack, Trial};
+use super::write;
+use crate::clock::Clock;
+use crate::{Options, Strategy};
+
+pub(super) struct Run<'o> {
+    pub options: &'o Options,
+    pub clock: Clock<'o>,
+    pub current: Price,
+    pub least_saving: Price,
+}
+
+impl Run<'_> {
+    /// Adds the candidates that are kept to `stays`. `None` where the pending pods need a plain solve.
+    pub fn plan<'s>(
+        &self,
+        mut cluster: Cluster<'s>,
+        stays: &mut Vec<(&'s Node, Cause<'s>)>,
+    ) -> Result<Option<Plan>, TooLarge> {
+        let only_pending = Removal { with_leftovers: true, ..Removal::default() };
+        let Some(unmoved) = self.thorough_trial(&cluster, only_pending, self.clock.share(0.2))? else {
+            stays.extend(cluster.candidates.iter().map(|candidate| (candidate.node, Cause::PendingPods)));
+            return Ok(None);
+        };
+        let unmoved_plan = write::plan(&cluster, &unmoved)?;
+        cluster.owe_places(&unmoved.moves);
+
+        let strategy = if self.options.strategy == Strategy::Optimize { Strategy::Fast } else { self.options.strategy };
+        let options = self.inner_options(strategy, self.clock.share(0.7));
+        let quick = Trial { cluster: &cluster, options: &options, clock: Clock::start(&options), diagnoses: false };
+        let mut search = Search::new(quick, unmoved);
+        self.improve(&cluster, &mut search)?;
+
+        let chosen = search.frontier.choose(cluster.most_moves, self.least_saving);
+        let roomier = self.with_leftovers(quick, chosen)?;
+        let repack = roomier.as_ref().unwrap_or(chosen);
+        let mut plan = if repack.removal.nodes.is_empty() {
+            unmoved_plan
+        } else if repack.removal.with_leftovers {
+            write::plan(&cluster, repack)?
+        } else {
+            let mut plan = write::plan(&cluster, repack)?;
+            plan.unschedulable = unmoved_plan.unschedulable;
+            plan
+        };
+        plan.summary.trade_offs = self.trade_offs(&search, repack.score.moves);
+        stays.extend(causes(&cluster, &search, repack));
+        Ok(Some(plan))
+    }
+
+    fn improve(&self, cluster: &Cluster, search: &mut Search) -> Result<(), TooLarge> {
+        let optimizes = self.options.strategy == Strategy::Optimize;
+        let report = |step, done, search: &Search| {
+            let change = search.frontier.best(cluster.most_moves).score.change;
+            self.clock.report(step, done, Some(Price(self.current.0 + change.0)));
+        };
+        report("choosing nodes", 0.05, search);
+        search.clear_what_must_go()?;
+        search.survey()?;
+        let (whole, one_trial) = (search.quick.clock, search.longest_trial.unwrap_or_default());
+        search.quick.clock = whole.less(one_trial).share(if optimizes { 0.3 } else { 0.8 });
+        search.explore()?;
+        search.quick.clock = whole.less(one_trial);
+        let chosen_moves = |search: &Search| search.frontier.choose(cluster.most_moves, self.least_saving).score.moves;
+        search.sample(&parts_of(chosen_moves(search)))?;
+        if !optimizes {
+            return Ok(());
+        }
+
+        // Ordering the moves, sampling again and writing the plan each take up to a trial's time.
+        let (finalists, clock) = (search.finalists(), self.clock.less(one_trial * 3));
+        let count = finalists.len();
+        for (done, removal) in finalists.into_iter().enumerate() {
+            report("optimizing", 0.3 + 0.65 * done as f64 / count as f64, search);
+            let share = clock.share(1.0 / (count - done) as f64);
+            if !share.less(one_trial).is_up() {
+                search.frontier.enter(cluster, self.thorough_trial(cluster, removal, share)?);
+            }
+        }
+        search.quick.clock = self.clock.less(one_trial * 2);
+        search.sample(&parts_of(chosen_moves(search)))
+    }
+
+    fn thorough_trial(&self, cluster: &Cluster, removal: Removal, clock: Clock) -> Result<Option<Repack>, TooLarge> {
+        let options = self.inner_options(self.options.strategy, clock);
+        Ok(Trial { cluster, options: &options, clock: Clock::start(&options), diagnoses: false }.run(removal)?.repack)
+    }
+
+    /// The progress of one packing among many would mean nothing to a listener.
+    fn inner_options(&self, strategy: Strategy, clock: Clock) -> Options {
+        Options { strategy, time_limit: clock.remaining(), on_progress: None, ..self.options.clone() }
+    }
+
+    /// The same repack with more pending pods placed, if what it gives back of a limit makes room for them.
+    fn with_leftovers(&self, quick: Trial, chosen: &Repack) -> Result<Option<Repack>, TooLarge> {
+        if chosen.removal.nodes.is_empty() || !quick.cluster.is_owed.contains(&false) || self.clock.is_up() {
+            return Ok(None);
+        }
+        let placed = |repack: &Repack| repack.moves.len() - repack.score.moves;
+        let found = quick.run(Removal { with_leftovers: true, ..chosen.removal.clone() })?.repack;
+        Ok(found.filter(|found| placed(found) > placed(chosen) && found.score.drifted == chosen.score.drifted))
+    }
+
+    fn trade_offs(&self, search: &Search, moves: usize) -> Vec<TradeOff> {
+        let trade_off = |moves: usize| {
+            let (unmoved, repack) = (&search.frontier.unmoved, search.frontier.choose(moves, self.least_saving));
+            let mut trade = TradeOff::default();
+            (trade.moves, trade.hourly_saving) =
+                (moves, Price(unmoved.score.change.0 - repack.score.change.0).dollars());
+            trade
+        };
+        parts_of(moves).into_iter().map(trade_off).collect()
+    }
+}
+
+/// A tenth, a quarter and a half, rounded up, as far as they differ.
+fn parts_of(moves: usize) -> Vec<usize> {
+    let mut parts: Vec<usize> =
+        [10, 4, 2].iter().map(|part| moves.div_ceil(*part)).filter(|part| *part < moves).collect();
+    parts.dedup();
+    parts
+}
+
+/// Why each candidate that the repack keeps stays.
+fn causes<'s>(cluster: &Cluster<'s>, search: &Search<'_, 's>, repack: &Repack) -> Vec<(&'s Node, Cause<'s>)> {
+    let mut arrivals = vec![Vec::new(); cluster.snapshot.nodes.len()];
+    for placed in &repack.moves {
+        if let Some(pods) = arrivals.get_mut(placed.step.node as usize) {
+            pods.push(cluster.pod(placed.origin));
+        }
+    }
+    let (allowed, unlimited) = (search.frontier.best(cluster.most_moves), search.frontier.best(usize::MAX));
+    let removes = |repack: &Repack, id| repack.removal.nodes.binary_search(&id).is_ok();
+    let kept = cluster.candidates.iter().enumerate().filter(|(id, _)| !removes(repack, *id));
+    kept.map(|(id, candidate)| {
+        let cause = match &search.held[id] {
+            _ if removes(allowed, id) && !repack.removal.with_leftovers => Cause::SmallSaving,
+            _ if removes(unlimited, id) && unlimited.score.moves > cluster.most_moves => Cause::MoveLimit,
+            Some(cause) => cause.clone(),
+            None if search.longest_trial.is_none() => Cause::OutOfTime,
+            None if candidate.is_drifted() => Cause::PendingPods,
+            None => Cause::WorthItsPrice(std::mem::take(&mut arrivals[candidate.index])),
+        };
+        (candidate.node, cause)
+    })
+    .collect()
+}

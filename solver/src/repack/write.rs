@@ -1,0 +1,65 @@
+//! Puts names to a repack.
+
+use podpack_encoder::TooLarge;
+use podpack_model::{Plan, Price, Removal, Wave};
+
+use super::cluster::{Cluster, Origin};
+use super::stays::name_of;
+use super::trial::Repack;
+use crate::draft::Draft;
+use crate::exact::Valid;
+
+/// The plan but for its stays and costs. Only the pods of the repack's own encoding can be listed as unschedulable.
+pub(super) fn plan(cluster: &Cluster, repack: &Repack) -> Result<Plan, TooLarge> {
+    let vacated = cluster.vacate(&repack.removal);
+    let problem = cluster.encode(&vacated)?;
+    let given_up =
+        (0..).zip(&repack.moves).flat_map(|(step, placed)| placed.given_up.iter().map(move |&at| (step, at)));
+    let valid = Valid {
+        draft: Draft {
+            launches: repack.launches.clone(),
+            steps: repack.moves.iter().map(|placed| placed.step).collect(),
+        },
+        given_up: given_up.collect(),
+        loads: repack.loads.clone(),
+        rejected: 0,
+    };
+    let mut plan = crate::plan::write(&problem, &valid);
+    let name = |id: usize| cluster.candidates[id].node.name.clone();
+    for (placement, placed) in plan.placements.iter_mut().zip(&repack.moves) {
+        placement.pod = cluster.pod(placed.origin).id.clone();
+        if let Origin::Running { candidate, .. } = placed.origin {
+            placement.from = Some(name(candidate));
+        }
+    }
+    plan.summary.pods = cluster.snapshot.pending.len() + repack.score.moves;
+
+    let removals = repack.removal.nodes.iter().map(|&id| {
+        let mut removal = Removal::default();
+        (removal.node, removal.reason) = (name(id), name_of(cluster.candidates[id].reason).into());
+        removal
+    });
+    let mut removals: Vec<Removal> = removals.collect();
+    removals.sort_by(|a, b| a.node.cmp(&b.node));
+    let waves = repack.waves.iter().map(|planned| {
+        let mut wave = Wave::default();
+        wave.launch = planned.launch.iter().map(|&new| plan.nodes[new].name.clone()).collect();
+        wave.drain = planned.drain.iter().map(|&id| name(id)).collect();
+        wave
+    });
+    (plan.waves, plan.removals) = (Some(waves.collect()), Some(removals));
+    Ok(plan)
+}
+
+/// Adds the cluster's costs, and makes a repack of a plan that only places pending pods.
+pub(super) fn complete(plan: &mut Plan, current: Price, kept: Price) {
+    plan.removals.get_or_insert_default();
+    plan.waves.get_or_insert_with(|| {
+        let mut wave = Wave::default();
+        wave.launch = plan.nodes.iter().map(|node| node.name.clone()).collect();
+        if wave.launch.is_empty() { Vec::new() } else { vec![wave] }
+    });
+    let resulting: Price = [kept, Price::from_dollars(plan.summary.hourly_cost)].into_iter().sum();
+    plan.summary.current_hourly_cost = Some(current.dollars());
+    plan.summary.resulting_hourly_cost = Some(resulting.dollars());
+}
