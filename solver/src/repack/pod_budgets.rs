@@ -19,7 +19,7 @@ impl<'s> PodBudgets<'s> {
         let mut postings = AHashMap::<Posting, Vec<usize>>::new();
         for (index, budget) in budgets.iter().enumerate() {
             let Some(selector) = &budget.selector else { continue };
-            let mut post = |label| postings.entry((&budget.namespace, label)).or_default().push(index);
+            let mut post = |label| postings.entry((&*budget.namespace, label)).or_default().push(index);
             match selector.0.iter().find(|condition| condition.operator == Operator::In) {
                 Some(listing) => listing.values.iter().for_each(|value| post(Some((&*listing.key, &**value)))),
                 None => post(None),

@@ -34,7 +34,7 @@ impl Run<'_> {
         cluster.owe_places(&unmoved.moves);
 
         let strategy = if self.options.strategy == Strategy::Optimize { Strategy::Fast } else { self.options.strategy };
-        let options = self.inner_options(strategy, self.clock.share(0.7));
+        let options = self.inner_options(strategy, self.clock);
         let quick = Trial { cluster: &cluster, options: &options, clock: Clock::start(&options), diagnoses: false };
         let mut search = Search::new(quick, unmoved);
         self.improve(&cluster, &mut search)?;
@@ -68,7 +68,7 @@ impl Run<'_> {
         let (whole, one_trial) = (search.quick.clock, search.longest_trial.unwrap_or_default());
         search.quick.clock = whole.less(one_trial).share(if optimizes { 0.3 } else { 0.8 });
         search.explore()?;
-        search.quick.clock = whole.less(one_trial);
+        search.quick.clock = whole.less(one_trial * 2).share(if optimizes { 0.3 } else { 1.0 });
         let chosen_moves = |search: &Search| search.frontier.choose(cluster.most_moves, self.least_saving).score.moves;
         search.sample(&parts_of(chosen_moves(search)))?;
         if !optimizes {
@@ -85,7 +85,7 @@ impl Run<'_> {
                 search.frontier.enter(cluster, self.thorough_trial(cluster, removal, share)?);
             }
         }
-        search.quick.clock = self.clock.less(one_trial * 2);
+        search.quick.clock = whole.less(one_trial * 2);
         search.sample(&parts_of(chosen_moves(search)))
     }
 

@@ -75,7 +75,7 @@ impl Cause<'_> {
             Self::PoolBudget { reason, unavailable } => {
                 let budget = format!("the budget of pool {pool} allows no {} disruption now", name_of(*reason));
                 let used = format!(", with {unavailable} of its nodes deleting or not ready");
-                ("DisruptionBudget", budget + if *unavailable > 0 { &used } else { "" })
+                ("DisruptionBudget", budget + if *unavailable > 0 { used.as_str() } else { "" })
             }
             Self::DoNotDisrupt(pod) => {
                 let subject = pod.map_or("it", |pod| &pod.id);

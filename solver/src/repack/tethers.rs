@@ -64,7 +64,7 @@ fn delicate_keys<'p>(problem: &Problem<'p>) -> Vec<BTreeSet<&'p Text>> {
         if concerned.len() > 1 || owners.iter().any(|owner| owner.1) {
             let read: BTreeSet<&Text> =
                 owners.iter().flat_map(|owner| wide_keys(problem.census.identities[owner.0].spec)).collect();
-            concerned.into_iter().for_each(|class| keys[class].extend(&read));
+            concerned.into_iter().for_each(|class| keys[class].extend(read.iter().copied()));
         }
     }
     keys

@@ -227,7 +227,7 @@ impl<'a, 's> Transit<'a, 's> {
 
     fn load_with(&self, step: Step) -> SmallVec<[i64; 8]> {
         let held = self.loads.row(step.node as usize);
-        let mut load = SmallVec::from_slice(held);
+        let mut load = SmallVec::<[i64; 8]>::from_slice(held);
         self.tallies.load_with(step.class, Some(step.node), held, &mut load);
         load
     }

@@ -156,8 +156,8 @@ impl<'s> Trial<'_, 's> {
             let Cause::NoPlace(pod, detail) = cause else { continue };
             let first =
                 vacated.origins.partition_point(|&origin| origin < Origin::Running { candidate: *id, mover: 0 });
-            let pods = vacated.snapshot.pending[first..].iter().zip(&problem.census.pending[first..]);
-            let found = pods.into_iter().find(|(copy, _)| copy.id == pod.id);
+            let mut pods = vacated.snapshot.pending[first..].iter().zip(&problem.census.pending[first..]);
+            let found = pods.find(|(copy, _)| copy.id == pod.id);
             let unconfined = found.filter(|(copy, _)| copy.volumes.len() == pod.volumes.len());
             asked.extend(unconfined.map(|(_, &class)| (class, detail)));
         }

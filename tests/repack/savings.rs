@@ -1,0 +1,92 @@
+//! Which nodes go, and what the limits on moves and savings leave of that.
+
+use podpack_model::{RepackSettings, Resources};
+use podpack_solver::Options;
+use podpack_testbed::objects::*;
+use serde_json::json;
+
+use crate::fixtures::*;
+
+#[test]
+fn one_wasteful_node_is_split_in_two() {
+    let plan = repack(&cluster(&[("old", "a", "large")], [pod("web-0", "4").on("old"), pod("api-0", "2").on("old")]));
+    assert_eq!((plan.nodes.len(), plan.summary.current_hourly_cost, cost(&plan)), (2, Some(0.4), 0.32));
+    assert_eq!((plan.summary.pods, plan.summary.placed), (2, 2));
+}
+
+#[test]
+fn a_node_that_would_only_be_launched_again_is_kept() {
+    let full = (0..12).map(|number| format!("full-{number}")).collect::<Vec<_>>();
+    let nodes: Vec<_> = full.iter().map(|name| (&**name, "b", "large")).chain([("old", "a", "large")]).collect();
+    let pods = full.iter().map(|name| pod(&format!("db-{name}"), "8").on(name)).chain([web()]);
+    let plan = repack(&cluster(&nodes, pods));
+    assert_eq!(removed(&plan), ["old"]);
+    assert_stays(&plan, "full-0", "WorthItsPrice", "100% of its CPU");
+}
+
+#[test]
+fn at_equal_cost_the_node_with_fewer_pods_goes() {
+    let pods = [pod("web-0", "1").on("busy"), pod("web-1", "1").on("busy"), pod("api-0", "2").on("calm")];
+    let plan = repack(&cluster(&[("busy", "a", "medium"), ("calm", "a", "medium")], pods));
+    assert_eq!((removed(&plan), plan.nodes.len()), (vec!["calm"], 0));
+}
+
+#[test]
+fn a_limit_on_moves_buys_the_largest_saving() {
+    let pods = [pod("web-0", "1").on("dear"), pod("api-0", "1").on("cheap")];
+    let snapshot = cluster(&[("cheap", "a", "medium"), ("dear", "a", "large")], pods);
+    let plan = within_moves(&snapshot, 1);
+    assert_eq!((removed(&plan), cost(&plan)), (vec!["dear"], 0.21));
+    assert_stays(&plan, "cheap", "MoveLimit", "moves");
+    assert_eq!(cost(&within_moves(&snapshot, 0)), 0.61);
+}
+
+#[test]
+fn each_trade_off_is_what_that_limit_saves() {
+    let snapshot = sparse(20);
+    let plan = repack(&snapshot);
+    let parts: Vec<usize> = plan.summary.trade_offs.iter().map(|trade| trade.moves).collect();
+    assert_eq!(parts, [10, 4, 2].map(|part| moves(&plan).div_ceil(part)));
+    for trade in &plan.summary.trade_offs {
+        assert!((8.0 - cost(&within_moves(&snapshot, trade.moves)) - trade.hourly_saving).abs() < 1e-9, "{trade:?}");
+    }
+}
+
+#[test]
+fn under_the_least_saving_only_empty_and_drifted_nodes_go() {
+    let nodes = [("old", "a", "large"), ("idle", "a", "small"), ("stale", "a", "small")];
+    let mut snapshot = cluster(&nodes, [web(), pod("api-0", "2").on("stale")]);
+    named(&mut snapshot, "stale").drift = Some("AMIDrift".into());
+    let plan = outcome(&snapshot, &Options::default(), &RepackSettings { min_saving: 0.9, ..Default::default() }).plan;
+    assert_eq!(removed(&plan), ["idle", "stale"]);
+    assert_stays(&plan, "old", "SmallSaving", "minimum");
+}
+
+#[test]
+fn a_drifted_node_is_replaced_for_no_saving_within_the_moves() {
+    let mut snapshot = cluster(&[("old", "a", "small")], [web()]);
+    assert!(removed(&repack(&snapshot)).is_empty());
+    snapshot.nodes[0].drift = Some("AMIDrift".into());
+    let plan = repack(&snapshot);
+    assert_eq!((cost(&plan), &*plan.removals.unwrap()[0].reason), (0.11, "Drifted"));
+    assert_stays(&within_moves(&snapshot, 0), "old", "MoveLimit", "drifted");
+}
+
+#[test]
+fn limits_bind_the_end_state_and_what_is_freed_goes_to_pending_pods() {
+    let arm = instance_type("arm", 2, 0.05).with(json!({"labels": {"kubernetes.io/arch": ["arm64"]}}));
+    let waiting = pod("job-0", "2").spec(json!({"nodeSelector": {"kubernetes.io/arch": "arm64"}}));
+    let mut objects = objects(&[("old", "a", "large")], [web(), waiting, pod("giant-0", "64")]);
+    objects[0]["spec"]["instanceTypes"].as_array_mut().unwrap().push(arm);
+    let mut snapshot = snapshot(&objects);
+    snapshot.pools[0].limits = Resources::from_iter([("cpu", 8000)]);
+    let plan = repack(&snapshot);
+    assert_eq!((removed(&plan), plan.summary.pods, plan.summary.placed), (vec!["old"], 3, 2));
+    assert_eq!(&*plan.unschedulable[0].pod, "default/giant-0");
+}
+
+#[test]
+fn an_empty_node_is_kept_for_a_pending_pod() {
+    let plan = repack(&cluster(&[("idle", "b", "small")], [pod("job-0", "2")]));
+    assert_eq!((removed(&plan).len(), &*plan.placements[0].node), (0, "idle"));
+}

@@ -1,0 +1,44 @@
+//! The repack cases and the worn cluster in the shared data.
+
+use podpack_model::{Reader, Snapshot};
+use podpack_testbed::shared_path;
+use serde_json::Value;
+
+use crate::fixtures::*;
+
+fn read(files: &[&str]) -> Option<Snapshot> {
+    let mut reader = Reader::default();
+    for file in files {
+        reader.add_path(&shared_path(file)?).unwrap();
+    }
+    Some(reader.finish(|| None).unwrap())
+}
+
+fn json(file: &str) -> Option<Value> {
+    Some(serde_json::from_slice(&std::fs::read(shared_path(file)?).unwrap()).unwrap())
+}
+
+#[test]
+fn the_cases_end_as_expected() {
+    let files = ["cases/providers.expected.json", "cases/reports.expected.json"].into_iter().filter_map(json);
+    let cases = files.flat_map(|cases| cases.as_object().cloned().unwrap());
+    for (name, case) in cases.filter(|(_, case)| case["args"][0] == "repack") {
+        let snapshot = read(&[&format!("cases/{name}.yaml")]).unwrap();
+        let plan = within_moves(&snapshot, case["args"][2].as_str().map_or(usize::MAX, |moves| moves.parse().unwrap()));
+        assert_eq!(cost(&plan), case["summary"]["resultingHourlyCost"], "{name}");
+        assert_eq!(plan.nodes.len(), case["summary"]["newNodes"], "{name}");
+        assert!(case.get("removals").is_none_or(|nodes| *nodes == Value::from(removed(&plan))), "{name}");
+    }
+}
+
+#[test]
+fn a_worn_cluster_ends_near_the_best_known_plan_and_stays_there() {
+    let Some(snapshot) = read(&["bench/worn-fleet-200.json.gz", "data/catalogs/aws-us-east-1.json.gz"]) else { return };
+    let known = json("bench/known.json").unwrap();
+    let figure = |key: &str| known["worn-fleet-200"][key].as_f64().unwrap();
+    let plan = repack(&snapshot);
+    assert!(cost(&plan) <= 1.01 * figure("bestKnown"), "{}", cost(&plan));
+    assert_eq!(moves(&repack(&applied(&snapshot, &plan))), 0);
+    let held = within_moves(&snapshot, figure("karpenterMoves") as usize);
+    assert!(cost(&held) <= 0.97 * figure("karpenterConsolidated"), "{}", cost(&held));
+}
