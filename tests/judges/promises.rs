@@ -64,7 +64,12 @@ fn check_alternatives(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> 
             let stand_in = &mut changed.nodes[at];
             (stand_in.instance_type, stand_in.price, stand_in.reservation_id) = (alternative.clone(), 0.0, None);
             stand_in.alternatives.push(node.instance_type.clone());
-            if let Some(violation) = validate(snapshot, &changed, settings).violations.first() {
+            // A type that is listed for minValues need only be within the limits before any node is planned.
+            let pool = snapshot.pools.iter().filter(|pool| pool.name == node.node_pool);
+            let has_min_values = pool.flat_map(|pool| &pool.requirements).any(|rule| rule.min_values.is_some());
+            let violations = validate(snapshot, &changed, settings).violations;
+            if let Some(violation) = violations.iter().find(|found| !(has_min_values && found.rule == Rule::PoolLimit))
+            {
                 bail!("with the alternative {alternative} for {}: {violation}", node.name);
             }
         }

@@ -10,6 +10,7 @@ use podpack_model::{VolumeTopology, keys};
 use crate::host::Host;
 use crate::launch::Launch;
 use crate::layout::{Layout, NewNode, chosen_labels};
+use crate::limits::{affords, usage_before_launches};
 use crate::load::Load;
 use crate::{Rule, Verdict};
 
@@ -47,6 +48,7 @@ type StandIns<'a> = AHashMap<*const Offering, Option<Host<'a>>>;
 
 pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict) {
     let mut stand_ins = AHashMap::<(usize, &BTreeMap<Text, Text>), StandIns<'a>>::new();
+    let usage = usage_before_launches(layout);
     for new in &layout.new_nodes {
         let (planned, pool) = (new.planned, new.launch.pool());
         let has_min_values = settings.min_values == MinValuesPolicy::Strict
@@ -57,7 +59,7 @@ pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict
         let stand_ins = stand_ins.entry((new.launch.source.index, &planned.labels)).or_default();
         let mut place = Place { new, cargo: Cargo::new(&new.pods), stand_ins };
 
-        let mut valid = vec![new.launch.instance_type];
+        let mut valid = Vec::new();
         for name in &planned.alternatives {
             match layout.instance_type(pool, name) {
                 Some(other) if place.is_filled_by(other) => valid.push(other),
@@ -72,7 +74,10 @@ pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict
         }
         if has_min_values {
             let unlisted = if planned.alternatives.is_empty() { &pool.catalog.types[..] } else { &[] };
-            let types = valid.into_iter().chain(unlisted.iter().filter(|other| place.is_filled_by(other)));
+            let others = valid.into_iter().chain(unlisted.iter().filter(|other| place.is_filled_by(other)));
+            // Karpenter drops the types that are too large for the pool's limits before it counts.
+            let affordable = others.filter(|other| affords(pool, &usage[new.launch.source.index], &other.capacity));
+            let types = std::iter::once(new.launch.instance_type).chain(affordable);
             if let Some((key, found, wanted)) = unmet_min_values(pool, types) {
                 let message = format!(
                     "{} leaves {found} values of {key} open, and the minValues of pool {} is {wanted}",

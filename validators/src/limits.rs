@@ -33,7 +33,7 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
 }
 
 /// What a node of this capacity counts against its pool's limits.
-pub fn charge(capacity: &Resources) -> Resources {
+fn charge(capacity: &Resources) -> Resources {
     let mut charge = capacity.clone();
     charge.set(keys::NODES, 1);
     charge
@@ -41,10 +41,23 @@ pub fn charge(capacity: &Resources) -> Resources {
 
 /// What each pool counts against its limits once the plan is carried out.
 pub fn final_usage(layout: &Layout) -> Vec<Resources> {
-    let mut usage: Vec<Resources> = layout.snapshot.pools.iter().map(|pool| pool.usage.clone()).collect();
+    let mut usage = usage_before_launches(layout);
     for new in &layout.new_nodes {
         usage[new.launch.source.index].add(&charge(&new.launch.instance_type.capacity));
     }
+    usage
+}
+
+/// Whether one more node of this capacity keeps a pool with this usage within its limits.
+pub fn affords(pool: &Pool, usage: &Resources, capacity: &Resources) -> bool {
+    let mut total = charge(capacity);
+    total.add(usage);
+    exceeded_limits(pool, &total).count() == 0
+}
+
+/// What the running nodes that the plan keeps count against each pool's limits.
+pub fn usage_before_launches(layout: &Layout) -> Vec<Resources> {
+    let mut usage: Vec<Resources> = layout.snapshot.pools.iter().map(|pool| pool.usage.clone()).collect();
     for removed in layout.removals.iter().filter(|removed| !removed.node.deleting) {
         if let Some(pool) = removed.node.pool {
             usage[pool].subtract(&charge(&removed.node.capacity));
@@ -53,7 +66,7 @@ pub fn final_usage(layout: &Layout) -> Vec<Resources> {
     usage
 }
 
-pub fn exceeded_limits<'a>(pool: &'a Pool, usage: &Resources) -> impl Iterator<Item = (&'a Text, i64)> {
+fn exceeded_limits<'a>(pool: &'a Pool, usage: &Resources) -> impl Iterator<Item = (&'a Text, i64)> {
     pool.limits.iter().filter(|(name, limit)| usage.get(name) > *limit)
 }
 

@@ -1,7 +1,7 @@
 //! Whether a repack may remove its nodes and move their pods.
 
 use ahash::{AHashMap, AHashSet};
-use podpack_model::{ConsolidationPolicy, DisruptionReason, KarpenterVersion, Node, NodeStage, Pod, Pool, PoolOrigin};
+use podpack_model::{ConsolidationPolicy, DisruptionReason, Node, NodeStage, Pod, Pool};
 use podpack_model::{Price, Snapshot};
 
 use crate::layout::{Layout, Removed};
@@ -22,7 +22,7 @@ pub fn check(layout: &Layout, verdict: &mut Verdict) {
     for removed in &layout.removals {
         let (node, pool) = (removed.node, removed.node.pool.map(|pool| &snapshot.pools[pool]));
         let mut reject = |rule, why: String| verdict.reject(rule, format!("{} is removed, but {why}", node.name));
-        if let Some(why) = why_no_candidate(node, pool) {
+        if let Some(why) = why_no_candidate(node) {
             reject(Rule::Removal, why.into());
         }
         if let Some(why) = pool.and_then(|pool| policy_objection(removed, pool)) {
@@ -101,12 +101,9 @@ fn check_moves(layout: &Layout, verdict: &mut Verdict) {
     }
 }
 
-fn why_no_candidate(node: &Node, pool: Option<&Pool>) -> Option<&'static str> {
-    let Some(pool) = pool else { return Some("no pool owns it") };
-    let has_claims =
-        matches!(&pool.origin, PoolOrigin::Karpenter(template) if template.version != KarpenterVersion::V1Alpha5);
+fn why_no_candidate(node: &Node) -> Option<&'static str> {
     let objections = [
-        (has_claims && node.claim.is_none(), "it has no NodeClaim"),
+        (node.pool.is_none(), "no pool manages it"),
         (node.stage != NodeStage::Initialized, "it is still starting"),
         (node.deleting, "it is being deleted already"),
         (node.nominated, "a pending pod is nominated for it"),

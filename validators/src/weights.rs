@@ -9,7 +9,7 @@ use crate::alternatives::{Cargo, unmet_min_values};
 use crate::host::Host;
 use crate::launch::{Label, Launch, Source};
 use crate::layout::{Layout, Step};
-use crate::limits::{charge, exceeded_limits, final_usage, reservation_capacity, reservations_used};
+use crate::limits::{affords, final_usage, reservation_capacity, reservations_used};
 use crate::replay::{Preference, node_preferences_given_up};
 use crate::topology::Topology;
 use crate::{Rule, Verdict, Violation};
@@ -111,11 +111,9 @@ impl<'a> Spare<'a> {
     fn new(layout: &Layout<'a>, source: &'a Source<'a>, topology_keys: &[&'a str]) -> Self {
         let (usage, used) = (final_usage(layout).swap_remove(source.index), reservations_used(layout));
         let is_spare = |launch: &Launch| {
-            let mut usage = usage.clone();
-            usage.add(&charge(&launch.instance_type.capacity));
             let is_left = |id| used.get(id).copied().unwrap_or(0) < reservation_capacity(layout, id);
             launch.forbidden_key().is_none()
-                && exceeded_limits(source.pool, &usage).next().is_none()
+                && affords(source.pool, &usage, &launch.instance_type.capacity)
                 && launch.offering.reservation_id.as_ref().is_none_or(is_left)
         };
         let hosts = source.launches().filter(is_spare).flat_map(|launch| {

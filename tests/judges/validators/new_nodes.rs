@@ -93,6 +93,8 @@ fn a_reservation_has_one_count_across_pools() {
 #[test]
 fn min_values_needs_enough_types_that_hold_the_pods() {
     let varied = requiring(requirement(INSTANCE_TYPE, "Exists", &[]).with(json!({"minValues": 2})));
+    let limited = varied.clone().spec(json!({"limits": {"cpu": "4"}}));
+    given(&[limited, pod("web", "1")]).rejects(Rule::MinValues, &all_on(small("a"), &["web"]));
     let mut case = given(&[varied, pod("web", "1"), pod("big", "4")]);
     case.accepts(&all_on(small("a"), &["web"]));
     case.accepts(&all_on(small("a").with(json!({"alternatives": ["large"]})), &["web"]));
