@@ -1,19 +1,22 @@
 //! The room and host ports that a new node holds for daemons.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::rc::Rc;
 
 use ahash::AHashMap;
 use podpack_model::{Daemon, InstanceType, PlannedNode, Resources, Snapshot};
 
 use crate::host::Host;
-use crate::launch::Source;
+use crate::launch::{Launch, Source};
+use crate::load::amount_of;
 
 /// The daemons that could run on some node of a type in a pool. As in Karpenter, each of its nodes leaves room for all
 /// of them, whichever zone, capacity type and open labels it gets.
 #[derive(Default)]
 pub struct Overhead {
-    pub requests: Resources,
+    requests: Resources,
+    /// What is left of the type's allocatable.
+    room: Resources,
     /// Indices into the snapshot's daemons.
     daemons: Vec<usize>,
 }
@@ -21,15 +24,26 @@ pub struct Overhead {
 impl Overhead {
     fn new<'a>(source: &'a Source<'a>, instance_type: &'a InstanceType) -> Self {
         let mut overhead = Self::default();
+        let is_allowed = |launch: &Launch| launch.forbidden_key().is_none();
+        let allowed = LazyCell::new(|| source.launches_of(instance_type).filter(is_allowed).collect::<Vec<_>>());
+        let first = source.launches_of(instance_type).find(is_allowed);
         for (index, daemon) in source.daemons.iter().enumerate() {
-            let mut launches = source.launches_of(instance_type);
-            if launches.any(|launch| Host::imagined(launch, []).suits(&daemon.spec) && launch.forbidden_key().is_none())
-            {
+            let suits = |launch: Launch<'a>| Host::imagined(launch, []).suits(&daemon.spec);
+            // Most daemons run everywhere, so the first offering usually settles it.
+            if first.is_some_and(suits) || allowed.iter().copied().any(suits) {
                 overhead.requests.add(&daemon.spec.requests);
                 overhead.daemons.push(index);
             }
         }
+        overhead.room = instance_type.allocatable.clone();
+        overhead.room.subtract(&overhead.requests);
         overhead
+    }
+
+    /// Whether `requests` fit beside the daemons.
+    pub fn leaves_room_for(&self, requests: &Resources) -> bool {
+        self.room.iter().all(|(_, free)| free >= 0)
+            && requests.iter().all(|(name, amount)| amount <= amount_of(&self.room, name))
     }
 
     pub fn daemons<'a>(&self, source: &Source<'a>) -> impl Iterator<Item = &'a Daemon> {

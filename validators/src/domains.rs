@@ -8,7 +8,7 @@ use podpack_model::{NodeTerm, PodSpec, Requirement, Spread, Toleration, keys};
 use crate::host::{CORDON, Host};
 use crate::launch::{Launch, Source};
 use crate::layout::Layout;
-use crate::load::has_room;
+
 use crate::matching::tolerates;
 
 /// The nodes that a spread constraint counts.
@@ -82,7 +82,7 @@ impl<'a> Domains<'a> {
             let launches = layout.sources.iter().flat_map(in_pool).collect();
             self.elsewhere.insert(rules, launches);
         }
-        let answer = self.elsewhere[&rules].iter().any(|&launch| has_room(launch, &spec.requests));
+        let answer = self.elsewhere[&rules].iter().any(|launch| launch.overhead().leaves_room_for(&spec.requests));
         self.answers.insert((number, Arc::as_ptr(spec)), answer);
         answer
     }
@@ -99,11 +99,15 @@ impl<'a> Domains<'a> {
         let key = keys::canonical(scope.key);
         let offered = self.offered.entry((source.index, key)).or_insert_with(|| match source.listed(key) {
             Some(values) => values.iter().map(|value| &**value).collect(),
-            None => source.launches().flat_map(|launch| launch.options(key)).collect(),
+            None => source
+                .launches()
+                .flat_map(|launch| launch.candidates(key).unwrap_or_default())
+                .map(|value| &**value)
+                .collect(),
         });
         let mut values: Vec<&str> = offered.iter().copied().collect();
         let occupied = self.with_nodes(layout, number, scope);
-        values.retain(|value| !occupied.contains(value));
+        values.retain(|value| !occupied.contains(value) && source.allows(key, value));
 
         let serves = |launch: Launch<'a>, value: &'a str| {
             let host = || Host::imagined(launch, [(key, value)]);

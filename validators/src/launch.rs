@@ -185,15 +185,15 @@ impl<'a> Launch<'a> {
 
     /// Whether a plan may give the node this label.
     pub fn could_have(&self, key: &str, value: &str) -> bool {
-        self.source.allows(key, value)
-            && match self.candidates(key) {
-                Some(values) => values.iter().any(|candidate| **candidate == *value),
-                None => self.source.is_free(key),
-            }
+        let is_candidate = match self.candidates(key) {
+            Some(values) => values.iter().any(|candidate| **candidate == *value),
+            None => self.source.is_free(key),
+        };
+        is_candidate && self.source.allows(key, value)
     }
 
     /// Values among which the key's must be: the catalog's, or else the pool's.
-    fn candidates(&self, key: &str) -> Option<&'a [Text]> {
+    pub fn candidates(&self, key: &str) -> Option<&'a [Text]> {
         self.catalog_values(key).or_else(|| {
             let rule = self.source.rules.get(key)?;
             if rule.from_catalog { Some(&[]) } else { rule.listed() }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use podpack_model::{Daemon, HostPort, Pod, PodSpec, Resources, Text};
 
 use crate::host::Host;
-use crate::launch::Launch;
+
 use crate::matching::clash;
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl<'a> Load<'a> {
 
     /// A resource of which the node has too little, and the amount requested.
     pub fn overdrawn(&self, host: &Host) -> Option<(&Text, i64)> {
-        self.requests.iter().find(|(name, amount)| *amount > host.allocatable().get(name))
+        self.requests.iter().find(|(name, amount)| *amount > amount_of(host.allocatable(), name))
     }
 
     /// A driver with more volumes than the node can attach, and their number.
@@ -77,18 +77,15 @@ impl<'a> Load<'a> {
     /// Whether all of this load fits on a new node beside its daemons.
     pub fn fits(&self, host: &Host) -> bool {
         let Some(launch) = host.launch() else { return false };
-        has_room(launch, &self.requests)
+        let overhead = launch.overhead();
+        overhead.leaves_room_for(&self.requests)
             && self.overattached(host).is_none()
             && (self.ports.is_empty()
-                || launch.overhead().daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
+                || overhead.daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
     }
 }
 
-/// Whether a new node has room for `requests` beside its daemons.
-pub fn has_room(launch: Launch, requests: &Resources) -> bool {
-    let overhead = launch.overhead();
-    let fits = |(name, _): (&Text, i64)| {
-        requests.get(name).saturating_add(overhead.requests.get(name)) <= launch.instance_type.allocatable.get(name)
-    };
-    requests.iter().chain(overhead.requests.iter()).all(fits)
+/// Among so few resources, a test of equality for each is several times quicker than [`Resources::get`].
+pub fn amount_of(resources: &Resources, name: &Text) -> i64 {
+    resources.iter().find(|(listed, _)| *listed == name).map_or(0, |(_, amount)| amount)
 }

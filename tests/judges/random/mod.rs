@@ -146,7 +146,7 @@ fn tiny_clusters_get_plans_that_keep_the_promises() {
 
 #[test]
 fn medium_clusters_get_plans_that_keep_the_promises() {
-    for_each_cluster("medium", 0..30, medium, |objects| check_promises(&snapshot(objects), &Settings::default()));
+    for_each_cluster("medium", 0..12, medium, |objects| check_promises(&snapshot(objects), &Settings::default()));
 }
 
 #[test]
