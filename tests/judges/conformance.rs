@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Deserializer, Value};
 
-use crate::promises::check_promises;
+use crate::promises::{OUR_STRATEGIES, check_promises};
 
 #[derive(Deserialize)]
 struct Case {
@@ -31,7 +31,7 @@ impl Case {
                 other => bail!("this test does not know the flag {other}"),
             }
         }
-        check_promises(&snapshot(&self.items), &settings)
+        check_promises(&snapshot(&self.items), &OUR_STRATEGIES, &settings)
     }
 }
 

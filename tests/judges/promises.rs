@@ -26,23 +26,22 @@ pub fn valid_reference(snapshot: &Snapshot, settings: &Settings) -> Result<Optio
     Ok(violations.is_empty().then_some(plan))
 }
 
-/// Checks `fast` and `optimize` on one snapshot.
-pub fn check_promises(snapshot: &Snapshot, settings: &Settings) -> Result<()> {
+pub fn check_promises(snapshot: &Snapshot, strategies: &[Strategy], settings: &Settings) -> Result<()> {
     let reference = valid_reference(snapshot, settings)?;
-    OUR_STRATEGIES.into_iter().try_for_each(|strategy| {
+    strategies.iter().try_for_each(|&strategy| {
         let plan = solve(snapshot, strategy, settings)?;
         check_plan(snapshot, &plan, reference.as_ref(), settings)
             .map_err(|error| error.context(format!("{strategy:?}")))
     })
 }
 
-pub fn check_plan(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settings: &Settings) -> Result<()> {
+fn check_plan(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settings: &Settings) -> Result<()> {
     let verdict = validate(snapshot, plan, settings);
     let worse = reference.and_then(|reference| compare(snapshot, plan, reference, settings));
     if let Some(violation) = verdict.violations.first().or(worse.as_ref()) {
         bail!("{violation}");
     }
-    // Placing more pods, or keeping more preferences, may take more of a lighter pool than the reference did.
+    // Placing more pods may take more of a lighter pool than the reference did.
     if let Some(violation) = check_weights(snapshot, plan, None, settings).first() {
         bail!("{violation}");
     }

@@ -1,6 +1,5 @@
 //! Whether one plan is worse than another for the same snapshot.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
@@ -9,7 +8,8 @@ use podpack_model::{Plan, Pod, Settings, Snapshot, Text};
 use crate::summary::is_same_cost;
 use crate::{Rule, Violation, check_weights, validate, weight_use};
 
-/// Says how `plan` is worse than `reference`, if it is: by pods placed, preferences kept, weights, then cost.
+/// Says how `plan` is worse than `reference`, if it is. Placing more pods, by priority, excuses everything else. With
+/// the same pods it may give up no more preferences, must respect weights, and may cost no more.
 pub fn compare(snapshot: &Snapshot, plan: &Plan, reference: &Plan, settings: &Settings) -> Option<Violation> {
     let worse = |message| Some(Violation { rule: Rule::WorseThanReference, message });
     let gains = gains(snapshot, plan, reference);
@@ -27,10 +27,8 @@ pub fn compare(snapshot: &Snapshot, plan: &Plan, reference: &Plan, settings: &Se
 
     let (ours, theirs) = (validate(snapshot, plan, settings), validate(snapshot, reference, settings));
     let (given_up, allowed) = (ours.preferences_given_up, theirs.preferences_given_up);
-    match given_up.cmp(&allowed) {
-        Ordering::Less => return None,
-        Ordering::Greater => return worse(format!("it gives up {given_up} preferences, and the reference {allowed}")),
-        Ordering::Equal => {}
+    if given_up > allowed {
+        return worse(format!("it gives up {given_up} preferences, and the reference {allowed}"));
     }
     if let Some(violation) = check_weights(snapshot, plan, Some(reference), settings).pop() {
         return worse(violation.message);

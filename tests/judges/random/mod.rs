@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use self::cluster::{Size, cluster};
 use self::exhaustive::{OutOfBudget, Score, find_better};
-use crate::promises::{check_promises, solve, valid_reference};
+use crate::promises::{OUR_STRATEGIES, check_promises, solve, valid_reference};
 
 /// The most plans that one brute-force search replays.
 const REPLAYS: usize = 20_000;
@@ -141,12 +141,21 @@ impl Searches {
 
 #[test]
 fn tiny_clusters_get_plans_that_keep_the_promises() {
-    for_each_cluster("tiny", 0..400, tiny, |objects| check_promises(&snapshot(objects), &Settings::default()));
+    for_each_cluster("tiny", 0..400, tiny, |objects| {
+        check_promises(&snapshot(objects), &OUR_STRATEGIES, &Settings::default())
+    });
 }
 
 #[test]
-fn medium_clusters_get_plans_that_keep_the_promises() {
-    for_each_cluster("medium", 0..12, medium, |objects| check_promises(&snapshot(objects), &Settings::default()));
+fn medium_clusters_get_fast_plans_that_keep_the_promises() {
+    let check = |objects: &[Value]| check_promises(&snapshot(objects), &[Strategy::Fast], &Settings::default());
+    for_each_cluster("medium-fast", 0..100, medium, check);
+}
+
+#[test]
+fn medium_clusters_get_optimized_plans_that_keep_the_promises() {
+    let check = |objects: &[Value]| check_promises(&snapshot(objects), &[Strategy::Optimize], &Settings::default());
+    for_each_cluster("medium-optimized", 0..12, medium, check);
 }
 
 #[test]

@@ -70,15 +70,16 @@ fn a_pod_gives_way_only_to_an_equal_or_a_higher_priority() {
 }
 
 #[test]
-fn pods_outrank_preferences_which_outrank_cost() {
+fn only_more_pods_excuse_a_lost_preference_or_a_higher_cost() {
     let case = given(&[pod("web", "1").spec(preferred_nodes(term(ZONE, "In", &["a"]))), pod("api", "1")]);
     let best_first = [
         all_on(large("b"), &["web", "api"]),
         all_on(small("a"), &["web"]),
         all_on(large("a"), &["web"]),
-        all_on(small("b"), &["web"]),
+        all_on(large("b"), &["web"]),
     ];
     for pair in best_first.windows(2) {
         assert!(case.is_worse(&pair[1], &pair[0]) && !case.is_worse(&pair[0], &pair[1]), "{pair:#?}");
     }
+    assert!(case.is_worse(&all_on(large("a"), &["web"]), &all_on(small("b"), &["web"])));
 }
