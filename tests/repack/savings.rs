@@ -1,6 +1,6 @@
 //! Which nodes go, and what the limits on moves and savings leave of that.
 
-use podpack_model::{RepackSettings, Resources};
+use podpack_model::{RepackSettings, Resources, Settings};
 use podpack_solver::Options;
 use podpack_testbed::objects::*;
 use serde_json::json;
@@ -89,4 +89,16 @@ fn limits_bind_the_end_state_and_what_is_freed_goes_to_pending_pods() {
 fn an_empty_node_is_kept_for_a_pending_pod() {
     let plan = repack(&cluster(&[("idle", "b", "small")], [pod("job-0", "2")]));
     assert_eq!((removed(&plan).len(), &*plan.placements[0].node), (0, "idle"));
+}
+
+#[test]
+fn the_cap_on_one_spot_market_binds_the_new_nodes() {
+    let offerings = ["a", "b"].map(|zone| offering(zone, 0.01).with(json!({"capacityType": "spot"})));
+    let spot = instance_type("spare", 2, 0.0).with(json!({"offerings": offerings}));
+    let mut objects =
+        objects(&[("old", "a", "large")], (0..4).map(|number| pod(&format!("web-{number}"), "2").on("old")));
+    objects[0]["spec"]["instanceTypes"].as_array_mut().unwrap().push(spot);
+    let options =
+        Options { settings: Settings { max_spot_share: Some(0.6), ..Settings::default() }, ..Options::default() };
+    assert_eq!(removed(&outcome(&snapshot(&objects), &options, &Default::default()).plan), ["old"]);
 }

@@ -14,6 +14,8 @@ use super::trial::{Repack, Trial};
 
 /// The work of all quick trials together, in units of about one offering or one bound pod to encode.
 const WORK: usize = 600_000;
+/// The work spent on improving one of the trade-offs.
+const WORK_OF_A_SAMPLE: usize = WORK / 8;
 /// What a pod to pack adds to the work of a trial.
 const WORK_OF_A_MOVE: usize = 20;
 /// The trials that run side by side. It is fixed so that the plan does not depend on the number of threads.
@@ -114,35 +116,54 @@ impl<'a, 's> Search<'a, 's> {
         self.try_within_work(grown.collect())?;
 
         self.try_within_work(self.every_subset())?;
-        loop {
-            let untried = self.neighbours(&self.best_set()).into_iter().filter(|set| !self.tried.contains(set));
-            let batch: Vec<Set> = untried.take(BATCH).collect();
-            if batch.is_empty() || self.work_left == 0 || self.quick.clock.is_up() {
-                return Ok(());
-            }
-            self.try_within_work(batch)?;
-        }
+        self.descend(self.cluster.most_moves)
     }
 
-    /// Finds out what this many moves buy.
+    /// Finds out what each of these numbers of moves buys.
     pub fn sample(&mut self, moves: &[usize]) -> Result<(), TooLarge> {
         for bought in &BOUGHT[..2] {
             self.try_sets(moves.iter().map(|&moves| self.most_gainful(*bought, moves)).collect::<Vec<_>>())?;
+        }
+        for &moves in moves {
+            self.work_left = WORK_OF_A_SAMPLE.saturating_sub(BATCH * self.work_of(moves));
+            self.descend(moves)?;
+        }
+        Ok(())
+    }
+
+    /// Tries the neighbours of the best set within these moves, for as long as there are new ones and work is left.
+    fn descend(&mut self, most_moves: usize) -> Result<(), TooLarge> {
+        while self.work_left > 0 && !self.quick.clock.is_up() {
+            let neighbours = self.neighbours(&self.frontier.best(most_moves).removal.nodes);
+            let is_open = |set: &Set| self.cluster.moves(set) <= most_moves && !self.tried.contains(set);
+            let batch: Vec<Set> = neighbours.into_iter().filter(is_open).take(BATCH).collect();
+            if batch.is_empty() {
+                break;
+            }
+            self.try_sets(batch)?;
         }
         Ok(())
     }
 
     /// The sets worth the optimizer's time. Quick packings are dearer than its own, and so favour small sets: the
-    /// largest set that the moves allow gets its chance beside the best so far.
+    /// largest set that the moves allow gets its chance beside the best so far. Of two that are nearly the same size,
+    /// one is enough.
     pub fn finalists(&self) -> Vec<Removal> {
         let best = self.frontier.best(self.cluster.most_moves).removal.clone();
         let free: Set = self.all().filter(|&id| self.held[id].is_none()).collect();
         let mut largest = self.filled(self.forced.clone(), &free, usize::MAX);
-        if self.cluster.moves(&largest) > self.cluster.most_moves {
+        let is_limited = self.cluster.moves(&largest) > self.cluster.most_moves;
+        if is_limited {
             largest = self.most_gainful(1.0, self.cluster.most_moves);
         }
-        let mut finalists = vec![self.removal(largest), best];
-        finalists.dedup_by(|a, b| a.nodes == b.nodes);
+        let are_close = 10 * self.cluster.moves(&best.nodes) >= 9 * self.cluster.moves(&largest);
+        let mut finalists = match (are_close, is_limited) {
+            (true, true) => vec![best],
+            (true, false) if best.nodes.iter().all(|id| largest.binary_search(id).is_ok()) => {
+                vec![self.removal(largest)]
+            }
+            _ => vec![self.removal(largest), best],
+        };
         finalists.retain(|removal| !removal.nodes.is_empty());
         finalists
     }
@@ -214,6 +235,10 @@ impl<'a, 's> Search<'a, 's> {
         sets
     }
 
+    fn work_of(&self, moves: usize) -> usize {
+        self.cluster.targets + self.pods + (moves + self.cluster.snapshot.pending.len()) * WORK_OF_A_MOVE
+    }
+
     fn try_within_work(&mut self, sets: Vec<Set>) -> Result<(), TooLarge> {
         for batch in sets.chunks(BATCH) {
             if self.work_left > 0 {
@@ -232,9 +257,7 @@ impl<'a, 's> Search<'a, 's> {
             let findings: Vec<_> = batch.par_iter().map(|set| self.quick.run(self.removal(set.clone()))).collect();
             for (set, findings) in batch.iter().zip(findings) {
                 self.frontier.enter(self.cluster, findings?.repack);
-                let packed = self.cluster.moves(set) + self.cluster.snapshot.pending.len();
-                self.work_left =
-                    self.work_left.saturating_sub(self.cluster.targets + self.pods + packed * WORK_OF_A_MOVE);
+                self.work_left = self.work_left.saturating_sub(self.work_of(self.cluster.moves(set)));
             }
         }
         Ok(())

@@ -14,7 +14,7 @@ use super::{pool_rules, twins};
 use crate::clock::Clock;
 use crate::contest::Contest;
 use crate::draft::Draft;
-use crate::{Options, Strategy, diagnosis, strategy};
+use crate::{Options, Strategy, diagnosis, spot_share, strategy};
 
 /// Each round but the last keeps more nodes, and most trials need one or two.
 const MOST_ROUNDS: usize = 12;
@@ -66,12 +66,12 @@ impl<'s> Trial<'_, 's> {
         let mut fresh_packings = if self.options.strategy == Strategy::Optimize { 0 } else { 2 };
         for _ in 0..MOST_ROUNDS {
             let vacated = cluster.vacate(&removal);
-            let (problem, origins) = (cluster.encode(&vacated)?, &vacated.origins[..]);
+            let (mut problem, origins) = (cluster.encode(&vacated)?, &vacated.origins[..]);
             let is_fresh = carried.is_none();
             let seating = match carried.take().and_then(|carried| carried.into_seating(&problem, origins)) {
                 Some(seating) => seating,
                 None if findings.repack.is_some() => break,
-                None => self.pack(&problem),
+                None => self.pack(&mut problem),
             };
             let launches = &seating.draft.launches;
             let mut schedule = waves::schedule(cluster, &problem, origins, &removal, &seating);
@@ -86,7 +86,7 @@ impl<'s> Trial<'_, 's> {
             }
 
             if schedule.held.is_empty() {
-                if !is_served {
+                if !is_served || spot_share::exceeded(&problem, &seating.draft).is_some() {
                     break;
                 }
                 let is_first = findings.repack.is_none();
@@ -122,7 +122,9 @@ impl<'s> Trial<'_, 's> {
         Ok(findings)
     }
 
-    fn pack(&self, problem: &Problem) -> Seating {
+    fn pack(&self, problem: &mut Problem) -> Seating {
+        spot_share::impose(problem, self.options, self.clock);
+        let problem = &*problem;
         let contest = match self.options.strategy {
             Strategy::Reference => Contest::open(problem, self.options),
             Strategy::Fast | Strategy::Optimize => strategy::pack(problem, self.options, self.clock),
