@@ -41,6 +41,20 @@ pub const ALIASES: [(&str, &str); 6] = [
     ("topology.ebs.csi.aws.com/zone", ZONE),
 ];
 
+/// Labels and annotations that have a webhook add containers, on a pod or on its namespace.
+pub const INJECTORS: [&str; 10] = [
+    "consul.hashicorp.com/connect-inject",
+    "dapr.io/enabled",
+    "gke-gcsfuse/volumes",
+    "istio-injection",
+    "istio.io/rev",
+    "kuma.io/sidecar-injection",
+    "linkerd.io/inject",
+    "sidecar.istio.io/inject",
+    "sidecar.opentelemetry.io/inject",
+    "vault.hashicorp.com/agent-inject",
+];
+
 /// The current spelling of a node label key.
 pub fn canonical(key: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, current)| current)

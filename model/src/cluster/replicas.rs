@@ -42,6 +42,7 @@ pub fn missing(objects: &mut Objects, options: &ReadOptions) -> Fallible<Vec<Mis
     }
 
     let (mut counted, mut surplus, mut total) = (Vec::new(), HashSet::default(), pods.len());
+    let mut mounts = 0usize;
     for mut workload in workloads {
         let Some(stated) = workload.replicas else { continue };
         let floor = objects.floors.get(&(workload.namespace.clone(), (*workload.this).clone()));
@@ -57,8 +58,10 @@ pub fn missing(objects: &mut Objects, options: &ReadOptions) -> Fallible<Vec<Mis
         }
         let lacking = wanted.saturating_sub(held.len());
         total = total.saturating_add(lacking);
-        if total > options.max_pods {
-            let message = format!("{wanted} replicas take the input over the limit of {} pods", options.max_pods);
+        mounts = mounts.saturating_add(lacking.saturating_mul(workload.mounts.len()));
+        if total.max(mounts) > options.max_pods {
+            let what = if total > options.max_pods { "pods" } else { "volumes" };
+            let message = format!("{wanted} replicas take the input over the limit of {} {what}", options.max_pods);
             let field = if workload.this.kind.ends_with("Job") { "spec.parallelism" } else { "spec.replicas" };
             return Err(InputError { too_large: true, ..workload.place.fail(field, message) });
         }

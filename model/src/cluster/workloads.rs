@@ -8,21 +8,7 @@ use super::template::PodTemplate;
 use super::{Objects, rules};
 use crate::error::{Fallible, Place};
 use crate::read::{Field, Object};
-use crate::{LabelSelector, Labels, Owner, Text};
-
-/// Labels and annotations that have a webhook add containers, on a pod or on its namespace.
-const INJECTORS: [&str; 10] = [
-    "consul.hashicorp.com/connect-inject",
-    "dapr.io/enabled",
-    "gke-gcsfuse/volumes",
-    "istio-injection",
-    "istio.io/rev",
-    "kuma.io/sidecar-injection",
-    "linkerd.io/inject",
-    "sidecar.istio.io/inject",
-    "sidecar.opentelemetry.io/inject",
-    "vault.hashicorp.com/agent-inject",
-];
+use crate::{LabelSelector, Labels, Owner, Text, keys};
 
 pub struct Workload {
     pub place: Place,
@@ -55,7 +41,7 @@ impl Injection {
     pub fn of<'a>(marks: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let mut injection = Self::Unstated;
         for (key, value) in marks {
-            match INJECTORS.iter().find(|known| **known == key) {
+            match keys::INJECTORS.iter().find(|known| **known == key) {
                 Some(_) if matches!(value, "false" | "disabled") && injection == Self::Unstated => {
                     injection = Self::Refused
                 }

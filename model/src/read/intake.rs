@@ -13,6 +13,7 @@ use crate::{InputError, Text};
 
 /// Besides pods, which have their own limit.
 const MAX_OBJECTS: usize = 10_000_000;
+const MAX_WAITING_BYTES: usize = 512 << 20;
 const MAX_NAME_BYTES: usize = 253;
 
 /// What has been read so far.
@@ -50,6 +51,7 @@ pub(super) struct OpenList {
     item_type: Option<ItemType>,
     /// Items without a kind that came before the list's own.
     waiting: Vec<Tape>,
+    waiting_bytes: usize,
 }
 
 #[derive(Clone)]
@@ -85,10 +87,7 @@ impl Intake<'_> {
         match part {
             Part::ListHead => self.list.item_type = ItemType::of(root),
             Part::Item if self.list.item_type.is_none() && root.is_map() && !root.get("kind").is_set() => {
-                let mut copy = Tape::default();
-                let (parsed, at) = root.position();
-                copy.append(parsed, at);
-                self.list.waiting.push(copy);
+                self.kindless(root)?
             }
             Part::Item => {
                 let item_type = self.list.item_type.take();
@@ -104,9 +103,24 @@ impl Intake<'_> {
         Ok(())
     }
 
+    /// Takes an item that came before its list's kind. Pods, which are the bulk of any dump, are known by their look.
+    fn kindless(&mut self, item: Field) -> Fallible<()> {
+        if item.get("spec").get("containers").is_list() {
+            return self.object(item, "v1", "Pod");
+        }
+        let (mut copy, (parsed, at)) = (Tape::default(), item.position());
+        copy.append(parsed, at);
+        self.list.waiting_bytes += copy.bytes() + 2 * size_of::<Tape>();
+        if self.list.waiting_bytes > MAX_WAITING_BYTES {
+            return Err(InputError::over_limit("too many items come before their list's `kind`; put that first"));
+        }
+        self.list.waiting.push(copy);
+        Ok(())
+    }
+
     /// Reads the items that were waiting for their list's kind.
     pub fn finish(&mut self) -> Fallible<()> {
-        let OpenList { item_type, waiting } = std::mem::take(&mut self.list);
+        let OpenList { item_type, waiting, .. } = std::mem::take(&mut self.list);
         waiting.into_iter().try_for_each(|item| {
             self.value(Field::root(&Document { parsed: item.over(""), context: self.context }, 0), item_type.as_ref())
         })
@@ -131,7 +145,6 @@ impl Intake<'_> {
                 return Err(value.fail("is given twice in one document; is a `---` missing between two objects?"));
             }
         }
-        self.ledger.count += usize::from(!is_list);
         if is_list {
             return self.value(root.get("items"), ItemType::of(root).as_ref());
         }
@@ -154,9 +167,10 @@ impl Intake<'_> {
     }
 
     fn object(&mut self, root: Field, api_version: &str, kind_name: &str) -> Fallible<()> {
+        self.ledger.count += 1;
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let metadata = root.get("metadata");
-        let kind = kinds::find((!api_version.is_empty()).then_some(group), kind_name, root);
+        let kind = kinds::find(group, kind_name, root);
         let namespace = metadata.get("namespace").str().ok().filter(|namespace| !namespace.is_empty());
         let generated_name;
         let mut object = Object {

@@ -84,14 +84,9 @@ const KINDS: &[Kind] = &[
 const NODE_CLASS: Kind = global("", "NodeClass", classes::read);
 const OTHER: Kind = Kind { group: "", name: "", scope: Scope::Unread, read: skip };
 
-/// `group` is `None` for an object without an `apiVersion`.
-pub(super) fn find(group: Option<&str>, name: &str, root: Field) -> &'static Kind {
-    // No third party owns a group without a dot, so `v1` or `extensions` on a Deployment still means that one.
-    let built_in = |group: &str| !group.contains('.');
-    let in_group = |kind: &Kind| match group {
-        Some(group) => group == kind.group || built_in(group) && built_in(kind.group),
-        None => true,
-    };
+pub(super) fn find(group: &str, name: &str, root: Field) -> &'static Kind {
+    // No third party owns a group without a dot, so `v1` or `extensions` on a known kind still means that kind.
+    let in_group = |kind: &Kind| group == kind.group || !group.contains('.');
     match KINDS.iter().find(|kind| kind.name == name && in_group(kind)) {
         Some(kind) => kind,
         None if name.ends_with("NodeClass") && root.get("metadata").is_set() => &NODE_CLASS,

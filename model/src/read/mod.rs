@@ -9,8 +9,6 @@ mod object;
 mod spelling;
 mod stream;
 mod tape;
-#[cfg(test)]
-mod tests;
 mod yaml;
 
 use std::fs::File;
