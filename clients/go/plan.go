@@ -31,11 +31,17 @@ type Summary struct {
 	HourlyCost float64 `json:"hourlyCost"`
 	// ReferenceHourlyCost is what the new nodes of Karpenter's greedy would cost.
 	ReferenceHourlyCost *float64 `json:"referenceHourlyCost,omitempty"`
+	// ReferencePlaced is how many pods that greedy places, which may be fewer than Placed.
+	ReferencePlaced *int `json:"referencePlaced,omitempty"`
 	// LowerBound is proven for the pods placed. Nil where none was computed.
 	LowerBound *float64 `json:"lowerBound,omitempty"`
 	// CurrentHourlyCost and ResultingHourlyCost are those of all priced nodes before and after a repack.
 	CurrentHourlyCost   *float64 `json:"currentHourlyCost,omitempty"`
 	ResultingHourlyCost *float64 `json:"resultingHourlyCost,omitempty"`
+	// ResultingReferenceHourlyCost is their cost if Karpenter's greedy placed every movable pod afresh.
+	ResultingReferenceHourlyCost *float64 `json:"resultingReferenceHourlyCost,omitempty"`
+	// ResultingLowerBound is proven: no repack leaves them cheaper.
+	ResultingLowerBound *float64 `json:"resultingLowerBound,omitempty"`
 	SolveSeconds        float64  `json:"solveSeconds"`
 }
 

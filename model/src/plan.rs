@@ -70,6 +70,9 @@ pub struct Summary {
     /// What the new nodes of Karpenter's greedy would cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reference_hourly_cost: Option<f64>,
+    /// How many pods that greedy places. Where it is fewer than `placed`, the two costs are not for the same pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_placed: Option<usize>,
     /// No plan that places the same pods and keeps as many preferences is cheaper.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lower_bound: Option<f64>,
@@ -79,6 +82,12 @@ pub struct Summary {
     /// The cost of all priced nodes after a repack.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resulting_hourly_cost: Option<f64>,
+    /// What all priced nodes would cost if Karpenter's greedy placed every pod that a repack may move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resulting_reference_hourly_cost: Option<f64>,
+    /// No repack that places the same pods leaves all priced nodes cheaper.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resulting_lower_bound: Option<f64>,
     /// What a part of a repack's moves would save.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trade_offs: Vec<TradeOff>,

@@ -88,7 +88,7 @@ fn scale(digits: impl DoubleEndedIterator<Item = u8> + Clone, point: i64, twos: 
     let (mut carry, mut inexact) = (0, false);
     for digit in digits.rev().take((count - before) as usize).chain(zeros(-point)) {
         let product = (digit << twos) + carry;
-        inexact |= product % 10 != 0;
+        inexact |= !product.is_multiple_of(10);
         carry = product / 10;
     }
     whole.checked_mul(1 << twos)?.checked_add(carry + u128::from(inexact))?.try_into().ok()

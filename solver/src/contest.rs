@@ -16,10 +16,14 @@ pub(crate) struct Contest<'p> {
 }
 
 impl<'p> Contest<'p> {
-    /// Starts from Karpenter's greedy, or where that breaks a rule, from the same greedy under the rules in full.
     pub fn open(problem: &'p Problem<'p>, options: &Options) -> Self {
-        let faithful = reference::draft(problem, options).map(|draft| replay(problem, draft));
+        Self::from_greedy(problem, reference::draft(problem, options))
+    }
+
+    /// Starts from Karpenter's greedy, or where that breaks a rule, from the same greedy under the rules in full.
+    pub fn from_greedy(problem: &'p Problem<'p>, faithful: Option<Draft>) -> Self {
         let valid = faithful
+            .map(|draft| replay(problem, draft))
             .filter(|valid| valid.rejected == 0)
             .unwrap_or_else(|| strict_greedy(problem, QueueOrder::LargestFirst));
         let riders = Riders::find(problem, &valid);

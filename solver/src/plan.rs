@@ -6,7 +6,7 @@ use podpack_model::{Placement, Plan, PlannedNode, Text, Unschedulable};
 use rayon::prelude::*;
 
 use crate::diagnosis;
-use crate::exact::{Peers, Quotas, Valid};
+use crate::exact::{Peers, Quotas, Standing, Valid};
 
 /// As many types as a cloud's launch request takes.
 const MOST_ALTERNATIVES: usize = 59;
@@ -47,6 +47,11 @@ pub(crate) fn write(problem: &Problem, valid: &Valid) -> Plan {
     plan.summary.new_nodes = draft.launches.len();
     plan.summary.hourly_cost = draft.cost(problem).dollars();
     plan
+}
+
+pub(crate) fn add_baseline(plan: &mut Plan, baseline: &Standing) {
+    plan.summary.reference_hourly_cost = Some(baseline.cost.dollars());
+    plan.summary.reference_placed = Some(baseline.placed.iter().sum());
 }
 
 fn planned_nodes(problem: &Problem, valid: &Valid) -> Vec<PlannedNode> {

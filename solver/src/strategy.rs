@@ -26,7 +26,7 @@ pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Re
             spot_share::impose(&mut problem, options, clock);
             let contest = pack(&problem, options, clock);
             let mut plan = plan::write(&problem, &contest.best);
-            plan.summary.reference_hourly_cost = Some(contest.baseline.cost.dollars());
+            plan::add_baseline(&mut plan, &contest.baseline);
             plan.summary.lower_bound = contest.lower_bound.map(Price::dollars);
             Outcome { plan, warnings: Vec::new() }
         }

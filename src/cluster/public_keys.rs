@@ -73,22 +73,8 @@ const ANNOTATIONS: &[(&str, bool)] = &[
     ("cluster.x-k8s.io/owner-name", true),
 ];
 
-/// Labels and annotations that ask for a sidecar.
-const INJECTORS: &[&str] = &[
-    "consul.hashicorp.com/connect-inject",
-    "dapr.io/enabled",
-    "gke-gcsfuse/volumes",
-    "istio-injection",
-    "istio.io/rev",
-    "kuma.io/sidecar-injection",
-    "linkerd.io/inject",
-    "sidecar.istio.io/inject",
-    "sidecar.opentelemetry.io/inject",
-    "vault.hashicorp.com/agent-inject",
-];
-
 pub fn is_read_annotation(key: &str) -> bool {
-    INJECTORS.contains(&key) || ANNOTATIONS.iter().any(|&(known, _)| known == key)
+    keys::INJECTORS.contains(&key) || ANNOTATIONS.iter().any(|&(known, _)| known == key)
 }
 
 pub fn annotation_is_private(key: &str) -> bool {
@@ -100,7 +86,7 @@ pub fn is_public_key(key: &str) -> bool {
     let is_under =
         |parent: &&str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     PUBLIC_NAMES.contains(&key)
-        || INJECTORS.contains(&key)
+        || keys::INJECTORS.contains(&key)
         || key.starts_with(keys::HUGE_PAGES)
         || (PUBLIC_DOMAINS.iter().any(is_under) && !OPEN_DOMAINS.contains(&domain))
 }

@@ -144,9 +144,12 @@ components:
         newNodes: {type: integer}
         hourlyCost: {type: number, description: Of the new nodes.}
         referenceHourlyCost: {type: number, description: Of the new nodes of Karpenter's greedy.}
+        referencePlaced: {type: integer, description: The pods that this greedy places.}
         lowerBound: {type: number}
         currentHourlyCost: {type: number, description: Of all priced nodes before a repack.}
         resultingHourlyCost: {type: number, description: Of all priced nodes after a repack.}
+        resultingReferenceHourlyCost: {type: number, description: The same if that greedy placed every movable pod.}
+        resultingLowerBound: {type: number, description: No repack leaves all priced nodes cheaper.}
         tradeOffs:
           type: array
           items:

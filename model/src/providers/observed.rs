@@ -69,7 +69,7 @@ pub fn apply(objects: &Objects, pools: &mut [PoolRecord]) {
         return;
     }
 
-    let mut done: Vec<(Arc<Catalog>, BTreeMap<&Text, Seen>, Arc<Catalog>)> = Vec::new();
+    let mut done: Vec<(Arc<Catalog>, _, _)> = Vec::new();
     for PoolRecord { pool, .. } in pools {
         let mut seen = anywhere.clone();
         if tuned.contains(&pool.name) {

@@ -13,7 +13,7 @@ use super::{Riders, Valid};
 pub(crate) struct Standing {
     pub unplaced: Vec<u32>,
     /// The pods placed of each priority, highest first.
-    placed: Vec<usize>,
+    pub placed: Vec<usize>,
     pub given_up: usize,
     pub rider_cpu: i64,
     pub cost: Price,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ahash::AHashMap;
-use podpack_encoder::{ClassId, MaskInterner, Problem, SharedMask, TallyId, Test};
+use ahash::{AHashMap, AHashSet};
+use podpack_encoder::{ClassId, MaskInterner, Problem, SharedMask, TallyId, Target, Test};
 
 use super::market::Scale;
-use super::{Item, Limit, Market, Packing, Subset, Tie};
+use super::{Item, Kind, Limit, Market, Packing, Subset, Tie};
 
 pub(crate) struct Relaxation {
     market: Market,
@@ -69,6 +69,26 @@ impl Relaxation {
             market.kinds.iter_mut().for_each(|kind| kind.charges.clear());
         }
         Self { market, items, limits }
+    }
+
+    /// Makes each existing node that has a price a kind that can be bought, and drops the limits, which running pods
+    /// need not keep.
+    pub fn with_nodes_for_sale(mut self, price_of: impl Fn(Target) -> Option<f64>) -> Self {
+        let mut free = self.market.kinds.split_off(self.market.offered);
+        let mut seen = AHashSet::new();
+        for kind in free.extract_if(.., |kind| price_of(kind.target).is_some()) {
+            let price = price_of(kind.target).unwrap_or_default();
+            if seen.insert((price.to_bits(), kind.room.0, kind.accepts.clone())) {
+                self.market.kinds.push(Kind { price, ..kind });
+            }
+        }
+        self.market.kinds.sort_by(|a, b| a.price.total_cmp(&b.price));
+        self.market.kinds.iter_mut().for_each(|kind| kind.weight = 0);
+        self.market.offered = self.market.kinds.len();
+        self.market.kinds.append(&mut free);
+        self.items.iter_mut().for_each(|item| item.ties.clear());
+        self.limits.clear();
+        self
     }
 
     pub fn packing(&self) -> Packing<'_> {

@@ -11,13 +11,17 @@ mod supply;
 use podpack_encoder::Problem;
 
 use self::passes::Passes;
+use crate::contest::Contest;
 use crate::draft::{Draft, Step};
 use crate::{Options, Outcome};
 
 /// The greedy's plan, with each claim launched as its cheapest offering. `None` if the solve was cancelled, or if a
 /// claim launches as something that the strict rules do not offer.
 pub(crate) fn draft(problem: &Problem, options: &Options) -> Option<Draft> {
-    let passes = Passes::run(problem, options.rounds, options.cancel.as_deref())?;
+    draft_of(&Passes::run(problem, options.rounds, options.cancel.as_deref())?)
+}
+
+fn draft_of(passes: &Passes) -> Option<Draft> {
     Some(Draft {
         launches: passes.launches.iter().map(|launch| launch.targets.first().copied()).collect::<Option<_>>()?,
         steps: passes.bindings.iter().map(|binding| Step { class: binding.class, node: binding.host }).collect(),
@@ -26,5 +30,9 @@ pub(crate) fn draft(problem: &Problem, options: &Options) -> Option<Draft> {
 
 /// The `reference` strategy.
 pub(crate) fn solve(problem: &Problem, options: &Options) -> Outcome {
-    Outcome { plan: Passes::run(problem, options.rounds, None).map(plan::write).unwrap_or_default(), warnings: vec![] }
+    let passes = Passes::run(problem, options.rounds, None);
+    let baseline = Contest::from_greedy(problem, passes.as_ref().and_then(draft_of)).baseline;
+    let mut plan = passes.map(plan::write).unwrap_or_default();
+    crate::plan::add_baseline(&mut plan, &baseline);
+    Outcome { plan, warnings: Vec::new() }
 }

@@ -46,7 +46,6 @@ pub fn write(mut passes: Passes) -> Plan {
 
     let prices = passes.launches.iter().map(|launch| passes.space.describe(launch.claim.template, launch.row).1.price);
     plan.summary.hourly_cost = prices.sum::<Price>().dollars();
-    plan.summary.reference_hourly_cost = Some(plan.summary.hourly_cost);
     plan.summary.pods = pending.len();
     plan.summary.placed = plan.placements.len();
     plan.summary.new_nodes = plan.nodes.len();

@@ -4,6 +4,7 @@
 //! then looks for an order of moves that is valid at every step (`transit`) and within the budgets (`waves`). The
 //! `search` tries many sets with quick packings, and the optimizer gets the most promising.
 
+mod bound;
 mod candidates;
 mod cluster;
 mod frontier;

@@ -7,7 +7,7 @@ use super::cluster::{Cluster, Removal};
 use super::search::Search;
 use super::stays::Cause;
 use super::trial::{Repack, Trial};
-use super::write;
+use super::{bound, write};
 use crate::clock::Clock;
 use crate::{Options, Strategy};
 
@@ -33,7 +33,9 @@ impl Run<'_> {
         let unmoved_plan = write::plan(&cluster, &unmoved)?;
         cluster.owe_places(&unmoved.moves);
 
-        let strategy = if self.options.strategy == Strategy::Optimize { Strategy::Fast } else { self.options.strategy };
+        let optimizes = self.options.strategy == Strategy::Optimize;
+        let least_cost = if optimizes { bound::least_cost(&cluster, self.clock.share(0.15))? } else { None };
+        let strategy = if optimizes { Strategy::Fast } else { self.options.strategy };
         let options = self.inner_options(strategy, self.clock);
         let quick = Trial { cluster: &cluster, options: &options, clock: Clock::start(&options), diagnoses: false };
         let mut search = Search::new(quick, unmoved);
@@ -52,6 +54,10 @@ impl Run<'_> {
             plan
         };
         plan.summary.trade_offs = self.trade_offs(&search, repack.score.moves);
+        let fixed: Price = stays.iter().filter_map(|(node, _)| node.price).sum();
+        let whole_cluster = |cost: Price| [fixed, cost].into_iter().sum::<Price>().dollars();
+        plan.summary.resulting_reference_hourly_cost = search.greedy_cost.map(whole_cluster);
+        plan.summary.resulting_lower_bound = least_cost.map(whole_cluster);
         stays.extend(causes(&cluster, &search, repack));
         Ok(Some(plan))
     }

@@ -43,6 +43,8 @@ pub(super) struct Search<'a, 's> {
     tethered: bool,
     /// What the trial of all nodes took, which is about the most that any takes.
     pub longest_trial: Option<Duration>,
+    /// What Karpenter's greedy would buy in place of all the candidates.
+    pub greedy_cost: Option<Price>,
     tried: AHashSet<Set>,
     pods: usize,
     work_left: usize,
@@ -59,6 +61,7 @@ impl<'a, 's> Search<'a, 's> {
             forced: Vec::new(),
             tethered: false,
             longest_trial: None,
+            greedy_cost: None,
             tried: AHashSet::from([Vec::new()]),
             pods: cluster.snapshot.nodes.iter().map(|node| node.pods.len()).sum(),
             work_left: WORK,
@@ -95,6 +98,7 @@ impl<'a, 's> Search<'a, 's> {
         self.tried.insert(everything.clone());
         let findings = Trial { diagnoses: true, ..self.quick }.run(self.removal(everything))?;
         self.longest_trial = Some(self.quick.clock.elapsed() - started);
+        self.greedy_cost = findings.greedy_cost;
         self.tethered = findings.repack.as_ref().is_some_and(|repack| repack.removal.tethered);
         findings.held.into_iter().for_each(|(id, cause)| self.held[id] = Some(cause));
         self.frontier.enter(self.cluster, findings.repack);

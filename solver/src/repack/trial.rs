@@ -46,6 +46,8 @@ pub(super) struct Findings<'s> {
     pub repack: Option<Repack>,
     /// The nodes that were asked for and could not go.
     pub held: Vec<(CandidateId, Cause<'s>)>,
+    /// What Karpenter's greedy would buy for the pods of all the nodes asked for, if it places them.
+    pub greedy_cost: Option<Price>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,14 +66,20 @@ impl<'s> Trial<'_, 's> {
         let mut carried: Option<Carried> = None;
         // A quick packing is worth doing again without the nodes that stay; the optimizer's is worth more amended.
         let mut fresh_packings = if self.options.strategy == Strategy::Optimize { 0 } else { 2 };
-        for _ in 0..MOST_ROUNDS {
+        for round in 0..MOST_ROUNDS {
             let vacated = cluster.vacate(&removal);
             let (mut problem, origins) = (cluster.encode(&vacated)?, &vacated.origins[..]);
             let is_fresh = carried.is_none();
             let seating = match carried.take().and_then(|carried| carried.into_seating(&problem, origins)) {
                 Some(seating) => seating,
                 None if findings.repack.is_some() => break,
-                None => self.pack(&mut problem),
+                None => {
+                    let (seating, greedy_cost) = self.pack(&mut problem);
+                    if round == 0 {
+                        findings.greedy_cost = greedy_cost;
+                    }
+                    seating
+                }
             };
             let launches = &seating.draft.launches;
             let mut schedule = waves::schedule(cluster, &problem, origins, &removal, &seating);
@@ -122,14 +130,15 @@ impl<'s> Trial<'_, 's> {
         Ok(findings)
     }
 
-    fn pack(&self, problem: &mut Problem) -> Seating {
+    fn pack(&self, problem: &mut Problem) -> (Seating, Option<Price>) {
         spot_share::impose(problem, self.options, self.clock);
         let problem = &*problem;
         let contest = match self.options.strategy {
             Strategy::Reference => Contest::open(problem, self.options),
             Strategy::Fast | Strategy::Optimize => strategy::pack(problem, self.options, self.clock),
         };
-        contest.best.into()
+        let greedy = contest.baseline;
+        (contest.best.into(), greedy.unplaced.iter().all(|left| *left == 0).then_some(greedy.cost))
     }
 
     /// No saving is bought with the preferences of pending pods. A place for one more of them outranks that.

@@ -40,9 +40,7 @@ pub(crate) fn improve(
     // A slightly dearer mix of nodes may leave room that a later exchange more than wins back.
     let warmth = 0.05 * packing.cost(&best) / launched.max(1) as f64;
 
-    let mut trials = 0u32;
-    while floor.work < work && (!trials.is_multiple_of(16) || !clock.is_up()) {
-        trials += 1;
+    while floor.work < work && !clock.is_up() {
         floor.work += 100;
         let may_add = least - cost + warmth * -(1.0 - rng.f64()).ln() * f64::from(rng.bool());
         let Some(exchange) = exchanges.propose(&floor, &allowances, may_add.max(-1e-9), rng) else { continue };

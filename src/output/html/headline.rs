@@ -33,13 +33,20 @@ pub fn write(out: &mut dyn Write, plan: &Plan, fleet: &Fleet) -> Result<()> {
 
     let running = if repack.is_some() { 0.0 } else { fleet.cost(State::Kept) };
     let now = repack.map_or(0.0, |(now, _)| now);
-    let greedy = summary.reference_hourly_cost.map(|greedy| now + greedy);
-    let ours = repack.map_or(summary.hourly_cost, |(_, after)| after);
+    let (greedy, ours, bound) = match repack {
+        Some((_, after)) => (summary.resulting_reference_hourly_cost, after, summary.resulting_lower_bound),
+        None => (summary.reference_hourly_cost, summary.hourly_cost, summary.lower_bound),
+    };
+    let greedy_note = match summary.reference_placed {
+        _ if repack.is_some() => "every movable pod placed afresh",
+        Some(placed) if placed < summary.placed => "first fit, which leaves more pods out",
+        _ => "one pod at a time, first fit",
+    };
     let costs = [
         ("Now", "the nodes that run today", "now", (now + running > 0.0).then_some(now)),
-        ("Karpenter’s greedy", "one pod at a time, first fit", "greedy", greedy),
+        ("Karpenter’s greedy", greedy_note, "greedy", greedy),
         ("This plan", "the nodes shown below", "plan", Some(ours)),
-        ("Lower bound", "no plan for these pods is cheaper", "bound", summary.lower_bound),
+        ("Lower bound", "no plan for these pods is cheaper", "bound", bound),
     ];
     let costs = costs
         .into_iter()

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use podpack_model::{Plan, PlannedNode, PoolOrigin};
+use podpack_model::{Plan, PlannedNode, PoolOrigin, Summary};
 
 use super::percent;
 use crate::output::Report;
@@ -30,15 +30,18 @@ pub fn write(out: &mut dyn Write, report: &Report, launches: &Launches) -> io::R
         Some(current) => {
             costs.row("The cluster now", current, "");
             costs.row("After this plan", cost, saving(current, cost));
+            if let Some(greedy) = summary.resulting_reference_hourly_cost {
+                costs.row("Karpenter's greedy", greedy, "if it placed every movable pod afresh");
+            }
+            if let Some(bound) = summary.resulting_lower_bound {
+                costs.row("Lower bound", bound, gap(bound, cost));
+            }
         }
         None if plan.nodes.is_empty() => return Ok(()),
         None => {
             costs.row("This plan", cost, "");
             if let Some(reference) = summary.reference_hourly_cost {
-                // A plan is dearer than the reference only for what outranks cost.
-                let outranked = "but is worse in pods, preferences or weights";
-                let remark = if cost > reference + ROUNDING { outranked.into() } else { saving(reference, cost) };
-                costs.row("Karpenter's greedy", reference, remark);
+                costs.row("Karpenter's greedy", reference, against_reference(summary, reference));
             }
             if let Some(bound) = summary.lower_bound {
                 costs.row("Lower bound", bound, gap(bound, cost));
@@ -72,6 +75,18 @@ fn cost_of(plan: &Plan) -> f64 {
 
 /// Sums of the same prices in another order differ by less than this.
 const ROUNDING: f64 = 1e-7;
+
+fn against_reference(summary: &Summary, reference: f64) -> String {
+    let more_placed = summary.reference_placed.map_or(0, |placed| summary.placed.saturating_sub(placed));
+    if more_placed > 0 {
+        format!("but it leaves out {}", counted(more_placed, "more pod"))
+    } else if summary.hourly_cost > reference + ROUNDING {
+        // A plan is dearer than the reference only for what outranks cost.
+        "but is worse in priorities or weights".into()
+    } else {
+        saving(reference, summary.hourly_cost)
+    }
+}
 
 fn saving(before: f64, after: f64) -> String {
     let monthly = dollars((before - after).abs() * HOURS_A_MONTH, 0);

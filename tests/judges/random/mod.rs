@@ -212,13 +212,18 @@ fn the_order_of_the_objects_does_not_change_the_plan() {
     });
 }
 
-/// Names and offerings steer the greedy, which decides who gets scarce room and how much a lighter pool may take. So
-/// the optimum is only fixed where every pod has a place and the weights are equal.
+/// Names and offerings steer the greedy, which decides who gets scarce room, how much a lighter pool may take, and how
+/// much a preference that it gives up may cost. So the optimum is only fixed where every pod has a place, the weights
+/// are equal, and the two greedy plans score alike or both keep every preference.
 fn check_same_optimum(objects: &[Value], changed: &[Value]) -> Result<()> {
     let (before, after) = (snapshot(objects), snapshot(changed));
     let (score, other) = (Score::of(&before, &optimize(&before)?), Score::of(&after, &optimize(&after)?));
     let places_all = |score: &Score| score.unplaced.iter().all(|&count| count == 0);
+    let greedy =
+        |snapshot| anyhow::Ok(Score::of(snapshot, &solve(snapshot, Strategy::Reference, &Settings::default())?));
+    let greedies = [greedy(&before)?, greedy(&after)?];
     let is_fixed = (places_all(&score) || places_all(&other))
+        && (greedies[0] == greedies[1] || greedies.iter().all(|greedy| greedy.preferences_given_up == 0))
         && before.pools.iter().all(|pool| pool.weight == before.pools[0].weight);
     ensure!(!is_fixed || score == other, "{score:?} becomes {other:?}");
     Ok(())
@@ -265,6 +270,8 @@ fn running_clusters_get_valid_repacks() {
         )?
         .plan;
         ensure!(plan.waves.is_some(), "it has no waves");
+        let (bound, cost) = (plan.summary.resulting_lower_bound, plan.summary.resulting_hourly_cost);
+        ensure!(bound <= cost, "the bound {bound:?} is above the cost {cost:?}");
         validate(&snapshot, &plan, &Settings::default())
             .violations
             .first()

@@ -1,0 +1,57 @@
+//! A proven lower bound on what the candidates and the new nodes cost together after any repack.
+//!
+//! Every movable pod is free, and a candidate is a kind of node that can be bought any number of times at its price.
+
+use podpack_encoder::{ClassId, Problem, Target, TooLarge};
+use podpack_model::Price;
+
+use super::cluster::{Cluster, Origin, Removal};
+use crate::clock::Clock;
+use crate::lp::flow_bound;
+use crate::packing::Relaxation;
+
+const WORK: u64 = 100_000_000;
+
+pub(super) fn least_cost(cluster: &Cluster, clock: Clock) -> Result<Option<Price>, TooLarge> {
+    let mut vacated = cluster.vacate(&Removal { nodes: (0..cluster.candidates.len()).collect(), ..Removal::default() });
+    let mut prices = vec![None; cluster.snapshot.nodes.len()];
+    for candidate in &cluster.candidates {
+        let (node, given) = (&mut vacated.snapshot.nodes[candidate.index], candidate.node);
+        (node.cordoned, node.deleting, node.taints) = (given.cordoned, given.deleting, given.taints.clone());
+        prices[candidate.index] = Some(candidate.price.dollars());
+    }
+    let problem = cluster.encode(&vacated)?;
+    if !problem.offerings.complete || clock.is_up() {
+        return Ok(None);
+    }
+    let quotas = problem.offerings.quotas.len();
+    let left_out = misfits(cluster, &problem, &vacated.origins);
+    let relaxation = Relaxation::new(&problem, &left_out, false, quotas > 0, |_, targets| targets)
+        .with_nodes_for_sale(|target| prices[problem.node_of(target)?]);
+    let bound = flow_bound(&relaxation.packing(), &vec![0; quotas], WORK, clock);
+    Ok((bound > Price(0)).then_some(bound))
+}
+
+/// How many pods of each class could not be bound again where they run. They may stay, so the bound leaves them out.
+fn misfits(cluster: &Cluster, problem: &Problem, origins: &[Origin]) -> Vec<u32> {
+    let mut misfits = vec![0; problem.classes.len()];
+    let mut room = problem.room.clone();
+    for (origin, &class) in origins.iter().zip(&problem.census.pending) {
+        let Origin::Running { candidate, .. } = *origin else { continue };
+        let home = problem.offerings.list.len() + cluster.candidates[candidate].index;
+        if !take_room(problem, class, home, room.row_mut(home)) {
+            misfits[class as usize] += 1;
+        }
+    }
+    misfits
+}
+
+fn take_room(problem: &Problem, class: ClassId, home: Target, free: &mut [i64]) -> bool {
+    let requests = problem.requests_of(class);
+    let fits = problem.classes[class as usize].allowed.has(home)
+        && requests.iter().zip(&*free).all(|(amount, free)| amount <= free);
+    if fits {
+        free.iter_mut().zip(requests).for_each(|(free, amount)| *free -= amount);
+    }
+    fits
+}
