@@ -61,6 +61,13 @@ impl Class {
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().chain(self.preferences.iter().filter_map(|preference| preference.rule.as_ref()))
     }
+
+    /// How many preferred node terms it gives up before the first that it keeps. Karpenter tries the heaviest first.
+    pub fn node_terms_passed_over(&self, is_kept: impl Fn(usize, &Preference) -> bool) -> usize {
+        let mut terms =
+            self.preferences.iter().enumerate().filter(|(_, each)| each.kind == PreferenceKind::NodeAffinity);
+        terms.position(|(at, term)| is_kept(at, term)).unwrap_or(0)
+    }
 }
 
 pub(crate) struct ClassEncoder<'a, 's> {

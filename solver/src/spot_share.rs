@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use podpack_encoder::Problem;
 use podpack_model::keys;
 
+use crate::attempt::Attempt;
 use crate::clock::Clock;
 use crate::draft::Draft;
 use crate::{Options, Strategy, strategy};
@@ -30,7 +31,10 @@ pub(crate) fn impose(problem: &mut Problem, options: &Options, clock: Clock) {
     let quick = Options { strategy: Strategy::Fast, ..options.clone() };
     let mut cap = i64::MAX;
     while problem.settings.max_spot_share.is_some() && cap > 0 {
-        let Some(allowed) = exceeded(problem, &strategy::pack(problem, &quick, clock).best.draft) else { return };
+        // A dear plan that happens to meet the share would win the contest, so the cheap one is asked first.
+        let cheap = exceeded(problem, &Attempt::afresh(problem).draft());
+        let winner = || exceeded(problem, &strategy::pack(problem, &quick, clock).best.draft);
+        let Some(allowed) = cheap.or_else(winner) else { return };
         // The margin leaves the optimizer room to shrink the total.
         cap = cap.min(allowed) / 10 * 9;
         problem.offerings.cap_spot_markets(cap);

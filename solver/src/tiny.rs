@@ -39,7 +39,7 @@ pub(crate) fn search(problem: &Problem, contest: &mut Contest, clock: Clock) -> 
     let quotas = Quotas::after(problem, &[]);
     let mut search =
         Search { problem, contest, clock, pods, worth, homes, least_cost, quotas, chosen: Vec::new(), steps: 0 };
-    search.descend(everyone, Partial { lost: 0, given_up: 0, cost: 0 });
+    search.descend(everyone, Partial { lost: 0, given_up: 0, passed_over: 0, cost: 0 });
     search.steps < MOST_STEPS
 }
 
@@ -49,6 +49,7 @@ struct Home {
     price: Price,
     /// The preferences that its pods give up there, whatever else is placed.
     given_up: usize,
+    passed_over: usize,
 }
 
 fn members(group: Group) -> impl Iterator<Item = usize> + Clone {
@@ -86,6 +87,7 @@ fn homes(problem: &Problem, pods: &[ClassId], group: Group, peers: &mut Peers) -
         target,
         price,
         given_up: preferences().filter(|soft| !soft.targets.has(target)).count(),
+        passed_over: classes().map(|class| class.node_terms_passed_over(|_, term| term.targets.has(target))).sum(),
     };
     let existing = (problem.offerings.list.len()..problem.targets()).filter(|&target| allowed.has(target));
     let mut homes: Vec<Home> = existing.map(|target| home(target, Price(0))).collect();
@@ -122,6 +124,7 @@ fn homes(problem: &Problem, pods: &[ClassId], group: Group, peers: &mut Peers) -
 struct Partial {
     lost: u64,
     given_up: usize,
+    passed_over: usize,
     cost: i64,
 }
 
@@ -147,7 +150,12 @@ impl Search<'_, '_> {
         let unplaced =
             (0..self.pods.len()).filter(|&pod| rank_in_class(pod) < standing.unplaced[self.pods[pod] as usize]);
         let cost = if standing.weights_hold { standing.cost.0 } else { i64::MAX };
-        Partial { lost: unplaced.map(|pod| self.worth[pod]).sum(), given_up: standing.given_up, cost }
+        Partial {
+            lost: unplaced.map(|pod| self.worth[pod]).sum(),
+            given_up: standing.given_up,
+            passed_over: standing.passed_over,
+            cost,
+        }
     }
 
     fn descend(&mut self, left: Group, so_far: Partial) {
@@ -163,7 +171,7 @@ impl Search<'_, '_> {
             |group: Group, pod: usize| pod > 0 && pods[pod - 1] == pods[pod] && (left & !group) >> (pod - 1) & 1 == 1;
         for group in subsets_with_lowest(left).filter(|&group| !members(group).any(|pod| skips(group, pod))) {
             for at in 0..self.homes[group].len() {
-                let Home { target, price, given_up } = self.homes[group][at];
+                let Home { target, price, given_up, passed_over } = self.homes[group][at];
                 let is_new = self.problem.node_of(target).is_none();
                 if if is_new {
                     !self.quotas.afford(self.problem, target)
@@ -178,6 +186,7 @@ impl Search<'_, '_> {
                     left ^ group,
                     Partial {
                         given_up: so_far.given_up + given_up,
+                        passed_over: so_far.passed_over + passed_over,
                         cost: so_far.cost.saturating_add(price.0),
                         ..so_far
                     },

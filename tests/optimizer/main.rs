@@ -160,3 +160,27 @@ fn a_cancelled_solve_still_places_every_pod() {
     let summary = many_services().solve_with(&Options { cancel, ..Options::default() }).summary;
     assert_eq!(summary.placed, summary.pods);
 }
+
+#[test]
+fn of_two_node_preferences_that_conflict_the_heavier_is_kept() {
+    let prefer = |weight, zone| json!({"weight": weight, "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}});
+    let terms = json!({"preferredDuringSchedulingIgnoredDuringExecution": [prefer(1, "a"), prefer(50, "b")]});
+    for replicas in [1, 40] {
+        let cluster = Cluster::new()
+            .pool("general", json!({}))
+            .instance_type("cheap", 4, 16, 0.1, &["a"])
+            .instance_type("dear", 4, 16, 0.2, &["b"])
+            .deployment("web", replicas, 1000, GIB, json!({"affinity": {"nodeAffinity": terms}}));
+        assert!(cluster.solve(Strategy::Optimize).nodes.iter().all(|node| &*node.zone == "b"));
+    }
+}
+
+#[test]
+fn the_summary_says_when_the_greedy_places_fewer_pods() {
+    let cluster = two_sizes(&["a"])
+        .pool("general", json!({"limits": {"cpu": 4}}))
+        .deployment("large", 1, 4000, GIB, json!({}))
+        .deployment("vital", 4, 1000, GIB, json!({"priority": 100}));
+    let summary = cluster.solve(Strategy::Optimize).summary;
+    assert_eq!((summary.placed, summary.reference_placed), (4, Some(1)));
+}

@@ -84,8 +84,9 @@ fn every_example_gives_a_valid_plan_or_names_the_field() {
             let names_field = [": spec.", ": metadata."].iter().any(|field| ran.stderr.contains(field));
             let is_valid = matches!(ran.status, 0 | 3) && !ran.stderr.contains("bug in podpack");
             assert!(is_valid || ran.status == 2 && names_field, "{}: {}", file.display(), ran.stderr);
-            if folder == "karpenter-aws" && !file.to_string_lossy().contains("spot") {
-                assert!(ran.json()["summary"]["placed"].as_u64() >= Some(3), "{}", file.display());
+            if folder == "karpenter-aws" {
+                let wants_spot = ran.stdout.contains("capacity-type=spot; the embedded catalog is on-demand only");
+                assert!(wants_spot || ran.json()["summary"]["placed"].as_u64() >= Some(3), "{}", file.display());
             }
         }
     }

@@ -102,3 +102,23 @@ fn the_cap_on_one_spot_market_binds_the_new_nodes() {
         Options { settings: Settings { max_spot_share: Some(0.6), ..Settings::default() }, ..Options::default() };
     assert_eq!(removed(&outcome(&snapshot(&objects), &options, &Default::default()).plan), ["old"]);
 }
+
+#[test]
+fn the_bound_and_the_greedy_count_the_nodes_that_must_stay() {
+    let pods = (0..4).map(|number| pod(&format!("web-{number}"), "1").on(["old", "other"][number % 2]));
+    let mut snapshot = cluster(
+        &[("old", "a", "large"), ("other", "a", "large"), ("full", "a", "small")],
+        pods.chain([pod("db", "2").on("full")]),
+    );
+    named(&mut snapshot, "full").do_not_disrupt = true;
+    let summary = repack(&snapshot).summary;
+    assert_eq!((summary.resulting_hourly_cost, summary.resulting_reference_hourly_cost), (Some(0.32), Some(0.32)));
+    assert!(summary.resulting_lower_bound.is_some_and(|bound| (0.31..=0.32).contains(&bound)), "{summary:?}");
+}
+
+#[test]
+fn a_running_node_that_beats_the_catalog_lowers_the_bound() {
+    let mut snapshot = cluster(&[("old", "a", "large")], [pod("web-0", "8").on("old")]);
+    named(&mut snapshot, "old").price = Some(podpack_model::Price::from_dollars(0.05));
+    assert_eq!(repack(&snapshot).summary.resulting_lower_bound, Some(0.05));
+}

@@ -84,7 +84,7 @@ impl<'p> Examiner<'p> {
             return self.examine_offerings(class, pool, suiting);
         }
         match (self.shelf(pool).obstacle(identity, &need), untolerated(identity.spec, &problem.snapshot.pools[pool])) {
-            (Some(label @ (Obstacle::NoTypes | Obstacle::Label(_) | Obstacle::NoTerm)), _) => label,
+            (Some(label @ (Obstacle::NoTypes(_) | Obstacle::Label(_) | Obstacle::NoTerm)), _) => label,
             (other, Some(taint)) => Obstacle::Taint { taint, alone: other.is_none() },
             (other, None) => other.unwrap_or(Obstacle::Combination),
         }

@@ -6,7 +6,7 @@ use podpack_model::{HostPort, Reason, Requirement, Taint, Text, Volume};
 pub enum Obstacle<'p> {
     Closed(&'p str),
     /// No type of the catalog meets the pool's own requirements.
-    NoTypes,
+    NoTypes(Option<&'p str>),
     Label(Unmet<'p>),
     /// Each required term of the pod is empty or names a node.
     NoTerm,
@@ -67,7 +67,7 @@ impl Obstacle<'_> {
     pub fn nearness(&self) -> (u8, usize) {
         match self {
             Self::Closed(_) => (0, 0),
-            Self::NoTypes | Self::NoTerm => (1, 0),
+            Self::NoTypes(_) | Self::NoTerm => (1, 0),
             Self::Label(unmet) => (2, 2 * unmet.met + usize::from(unmet.has_key)),
             Self::Taint { alone: false, .. } => (3, 0),
             Self::Size { most: ..=0, .. } => (4, 0),
@@ -84,7 +84,7 @@ impl Obstacle<'_> {
 
     pub fn reason(&self, problem: &Problem, class: ClassId, pool: usize) -> Reason {
         match self {
-            Self::Closed(_) | Self::NoTypes | Self::Label(_) | Self::NoTerm | Self::Combination => {
+            Self::Closed(_) | Self::NoTypes(_) | Self::Label(_) | Self::NoTerm | Self::Combination => {
                 Reason::NoPoolMatches
             }
             Self::Taint { .. } => Reason::TaintNotTolerated,

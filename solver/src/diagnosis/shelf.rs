@@ -20,6 +20,8 @@ pub struct Shelf<'p> {
     offering_keys: BTreeSet<&'p str>,
     /// Those that meet the pool's own requirements.
     own: Mask,
+    /// The key of the pool's requirement that left none.
+    emptied_by: Option<&'p str>,
     available: Mask,
     /// For each daemon, the entries that keep room for it.
     daemons: Vec<Mask>,
@@ -48,6 +50,7 @@ impl<'p> Shelf<'p> {
             pool,
             offering_keys: labelled.chain(fixed).collect(),
             own: Mask::all(entries.len()),
+            emptied_by: None,
             available: Mask::from_fn(entries.len(), |entry| entries[entry].1.available),
             entries,
             daemons: Vec::new(),
@@ -56,7 +59,11 @@ impl<'p> Shelf<'p> {
             types: AHashMap::new(),
         };
         for key in pool.requirements.iter().map(|each| &each.key).chain(pool.labels.iter().map(|label| label.0)) {
+            let had_some = !shelf.own.is_empty();
             shelf.own.and(&shelf.matching(key, &[]));
+            if had_some && shelf.own.is_empty() {
+                shelf.emptied_by = Some(key);
+            }
         }
         shelf.measure();
         shelf
@@ -89,7 +96,7 @@ impl<'p> Shelf<'p> {
     fn narrow(&mut self, identity: &Identity<'p>, need: &[i64]) -> Result<(), Obstacle<'p>> {
         let (spec, ensure) =
             (identity.spec, |left: &Mask, obstacle| if left.is_empty() { Err(obstacle) } else { Ok(()) });
-        ensure(&self.own, Obstacle::NoTypes)?;
+        ensure(&self.own, Obstacle::NoTypes(self.emptied_by))?;
         let mut left = self.selected(spec)?;
         for volume in identity.volumes {
             let stated = Some(&volume.topology.terms).filter(|terms| !terms.is_empty());

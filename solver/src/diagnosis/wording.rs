@@ -16,7 +16,16 @@ impl<'p> Examiner<'p> {
         let problem = self.problem;
         match *obstacle {
             Obstacle::Closed(why) => format!("it launches nothing, as {why}"),
-            Obstacle::NoTypes => "no instance type in its catalog meets its own requirements".into(),
+            Obstacle::NoTypes(None) => "its catalog has no offering".into(),
+            Obstacle::NoTypes(Some(key)) => {
+                let stated = problem.snapshot.pools[pool].requirements.iter().filter(|each| *each.key == *key);
+                let stated = Some(join(stated.map(requirement), " and ")).filter(|text| !text.is_empty());
+                let is_bare = problem.snapshot.default_catalog && key == keys::CAPACITY_TYPE;
+                let hint =
+                    if is_bare { "; the embedded catalog is on-demand only, see `podpack catalog import`" } else { "" };
+                let asked = stated.unwrap_or_else(|| format!("the label {key}"));
+                format!("no offering in its catalog meets its own requirements, at {asked}{hint}")
+            }
             Obstacle::Label(ref unmet) => self.unmet(pool, unmet),
             Obstacle::NoTerm => "each term of the pod's node affinity is empty or names a node".into(),
             Obstacle::Taint { taint: held, .. } => {

@@ -15,6 +15,8 @@ pub(crate) struct Standing {
     /// The pods placed of each priority, highest first.
     pub placed: Vec<usize>,
     pub given_up: usize,
+    /// Between plans that give up as many preferences, this keeps each pod's heavier node terms.
+    pub passed_over: usize,
     pub rider_cpu: i64,
     pub cost: Price,
     pub weights_hold: bool,
@@ -30,7 +32,7 @@ pub(crate) struct Rank {
     keeps_as_many_preferences: bool,
     weights_hold: bool,
     costs_no_more: bool,
-    given_up: Reverse<usize>,
+    given_up: Reverse<(usize, usize)>,
     cost: Reverse<Price>,
 }
 
@@ -41,7 +43,12 @@ impl Standing {
         for (class, &left) in (0..).zip(&unplaced) {
             *placed.entry(problem.priority_of(class)).or_default() += problem.size_of(class) - left as usize;
         }
+        let passed_over = |lost: &[(u32, u32)]| {
+            let class = &problem.classes[valid.draft.steps[lost[0].0 as usize].class as usize];
+            class.node_terms_passed_over(|at, _| lost.iter().all(|entry| entry.1 as usize != at))
+        };
         Self {
+            passed_over: valid.given_up.chunk_by(|a, b| a.0 == b.0).map(passed_over).sum(),
             unplaced,
             placed: placed.into_values().rev().collect(),
             given_up: valid.given_up.len(),
@@ -66,7 +73,7 @@ impl Standing {
             keeps_as_many_preferences: !same_pods || self.given_up <= baseline.given_up,
             weights_hold: self.weights_hold,
             costs_no_more: !same_pods || self.cost <= baseline.cost,
-            given_up: Reverse(self.given_up),
+            given_up: Reverse((self.given_up, self.passed_over)),
             cost: Reverse(self.cost),
         }
     }

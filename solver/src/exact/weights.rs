@@ -8,11 +8,26 @@ use crate::draft::{NodeId, Step};
 
 #[derive(Default)]
 pub(crate) struct Riders {
-    /// Each rider's step, with the heavier offerings that could take it there.
-    steps: Vec<(usize, Mask)>,
+    /// Each rider's step, with where it could go.
+    steps: Vec<(usize, Homes)>,
     pub cpu: i64,
     /// The new nodes that hold nothing but riders.
     needless: Vec<NodeId>,
+}
+
+/// The heavier offerings on which a pod could be alone.
+#[derive(Clone)]
+struct Homes {
+    /// All of these count for `minValues`.
+    allowed: Mask,
+    /// The targets that keep the node preferences that it keeps now.
+    preferred: Mask,
+}
+
+impl Homes {
+    fn cheapest(&self, peers: &mut Peers, is_affordable: impl Fn(Target) -> bool) -> Option<Target> {
+        peers.cheapest_flexible(&self.allowed, |offering| self.preferred.has(offering) && is_affordable(offering))
+    }
 }
 
 impl Riders {
@@ -38,7 +53,7 @@ impl Riders {
             let target = draft.target(problem, node);
             let heavier = problem.node_of(target).map_or_else(|| heavier.get(&problem.weight_of(target)), |_| None);
             let homes = heavier.map(|heavier| homes(problem, valid, index, heavier, &tallies));
-            match homes.filter(|homes| peers.cheapest_flexible(homes, |_| true).is_some()) {
+            match homes.filter(|homes| homes.cheapest(&mut peers, |_| true).is_some()) {
                 Some(homes) => {
                     riders.cpu += problem.requests_of(class)[CPU];
                     riders.steps.push((index, homes));
@@ -81,10 +96,10 @@ impl Riders {
         let mut quotas = Quotas::after(problem, &draft.launches);
         let mut peers = Peers::new(problem);
         let mut excess = self.cpu - allowed_cpu;
-        let mut leaving: Vec<&(usize, Mask)> = self.steps.iter().collect();
+        let mut leaving: Vec<&(usize, Homes)> = self.steps.iter().collect();
         let is_needless = |node| self.needless.binary_search(&node).is_ok();
         leaving.sort_by_key(|(step, _)| (!is_needless(draft.steps[*step].node), draft.steps[*step].node));
-        let mut shared: Option<(NodeId, Mask, Vec<i64>)> = None;
+        let mut shared: Option<(NodeId, Homes, Vec<i64>)> = None;
         for (step, homes) in leaving {
             let Step { class, node: from } = draft.steps[*step];
             if excess <= 0 && !is_needless(from) {
@@ -92,8 +107,8 @@ impl Riders {
             }
             let mut homes = homes.clone();
             let mut stay = homes.clone();
-            Peers::keep_for_class(problem, &mut stay, class, draft.target(problem, from));
-            if !stay.is_empty() {
+            Peers::keep_for_class(problem, &mut stay.allowed, class, draft.target(problem, from));
+            if stay.cheapest(&mut peers, |_| true).is_some() {
                 homes = stay;
             }
             let mut load = problem.requests_of(class).to_vec();
@@ -101,10 +116,11 @@ impl Riders {
             if let Some((_, mut both, mut sum)) = shared.take().filter(|(with, ..)| share && *with == from) {
                 let last = draft.launches.len() - 1;
                 sum.iter_mut().zip(&load).for_each(|(sum, amount)| *sum += amount);
-                both.and(&homes);
-                problem.fit.narrow(&mut both, &sum);
+                both.allowed.and(&homes.allowed);
+                both.preferred.and(&homes.preferred);
+                problem.fit.narrow(&mut both.allowed, &sum);
                 quotas.charge(problem, draft.launches[last], -1);
-                joined = peers.cheapest_flexible(&both, |offering| quotas.afford(problem, offering));
+                joined = both.cheapest(&mut peers, |offering| quotas.afford(problem, offering));
                 draft.launches[last] = joined.unwrap_or(draft.launches[last]);
                 quotas.charge(problem, draft.launches[last], 1);
                 if joined.is_some() {
@@ -112,8 +128,7 @@ impl Riders {
                 }
             }
             if joined.is_none() {
-                let Some(offering) = peers.cheapest_flexible(&homes, |offering| quotas.afford(problem, offering))
-                else {
+                let Some(offering) = homes.cheapest(&mut peers, |offering| quotas.afford(problem, offering)) else {
                     continue;
                 };
                 quotas.charge(problem, offering, 1);
@@ -127,14 +142,14 @@ impl Riders {
     }
 }
 
-/// The heavier offerings on which a step's pod could be alone, with the preferences that it keeps now.
-fn homes(problem: &Problem, valid: &Valid, step: usize, heavier: &Mask, tallies: &Tallies) -> Mask {
+fn homes(problem: &Problem, valid: &Valid, step: usize, heavier: &Mask, tallies: &Tallies) -> Homes {
     let class = &problem.classes[valid.draft.steps[step].class as usize];
     let mut homes = heavier.intersection(&class.allowed);
     homes.and(&class.fits);
     let kept =
         || class.preferences.iter().enumerate().filter(|(at, _)| valid.given_up_at(step).all(|lost| lost != *at));
-    kept().for_each(|(_, preference)| homes.and(&preference.targets));
+    let mut preferred = heavier.clone();
+    kept().for_each(|(_, preference)| preferred.and(&preference.targets));
     let passes = |offering: Target| {
         let mut soft = kept().filter_map(|(_, preference)| preference.rule.as_ref());
         tallies.admits(&class.rules, None, offering) && soft.all(|rule| tallies.holds(rule, None, offering))
@@ -144,5 +159,5 @@ fn homes(problem: &Problem, valid: &Valid, step: usize, heavier: &Mask, tallies:
     } else {
         homes.retain(passes);
     }
-    homes
+    Homes { allowed: homes, preferred }
 }

@@ -245,7 +245,8 @@ impl<'p> Simulation<'p> {
             watched.map(|&tally| self.tallies.at(tally, None, choice.sample)).sum()
         };
         let merit = |(choice, waived): &&(&Choice, Waived)| {
-            (waived.len(), Reverse(choice.prospect), choice.stray, crowd(choice))
+            let passed_over = class.node_terms_passed_over(|at, _| !waived.contains(&(at as u32)));
+            (waived.len(), passed_over, Reverse(choice.prospect), choice.stray, crowd(choice))
         };
         let (best, waived) = open.iter().min_by_key(merit)?.clone();
         if !relaxing && choices.iter().any(|choice| choice.waived.len() < waived.len()) {
