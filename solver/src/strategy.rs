@@ -8,6 +8,7 @@ use crate::bound::Bounder;
 use crate::clock::Clock;
 use crate::contest::Contest;
 use crate::exact::complete;
+use crate::optimizer::Schedule;
 use crate::{Options, Outcome, Strategy, plan, reference, spot_share, tiny};
 
 /// The heuristic ends with a search too short to notice, which mends its worst nodes.
@@ -56,21 +57,21 @@ pub(crate) fn pack<'p>(problem: &'p Problem<'p>, options: &Options, clock: Clock
         contest.enter(complete(problem, attempt.draft()));
         attempts.push(attempt);
     }
+    // What is left to do after optimizing takes less time than all that came before.
+    let clock = clock.less(clock.elapsed());
     if options.strategy == Strategy::Optimize && !clock.is_up() {
         optimize(problem, &mut contest, attempts, options.seed, clock);
     }
     contest
 }
 
-/// The default effort, which takes about a second on two cores for 2,000 pods and grows a little slower than they do.
+/// The default effort, which takes a second or two on two cores for 2,000 pods and grows slower than they do.
 fn default_work(pods: usize) -> u64 {
     let pods = pods as f64;
     (4e6 * pods.sqrt().min(pods / 16.0) + 2e3 * pods) as u64
 }
 
 fn optimize(problem: &Problem, contest: &mut Contest, mut attempts: Vec<Attempt>, seed: u64, clock: Clock) {
-    // What is left to do afterwards takes less time than all that came before.
-    let clock = clock.less(clock.elapsed());
     let proven = tiny::search(problem, contest, clock.share(0.5));
     let one_weight = problem.snapshot.pools.windows(2).all(|pair| pair[0].weight == pair[1].weight);
     if proven && one_weight && contest.standing.given_up == 0 || contest.standing.cost == Price(0) {
@@ -95,14 +96,17 @@ fn optimize(problem: &Problem, contest: &mut Contest, mut attempts: Vec<Attempt>
     let count = attempts.len();
     for (done, mut attempt) in attempts.into_iter().enumerate() {
         let clock = clock.share(1.0 / (count - done) as f64);
-        // Between stages the weights are looked at again, and the bound is tightened if the gap is still wide.
-        for (stage, share) in [(0, 0.5), (1, 1.0)] {
-            let enough = least.dollars() + 1e-9;
-            attempt.refine(seed ^ stage, |optimizer| optimizer.run(work / 2, enough, clock.share(share)));
-            if stage == 0 && done == 0 && attempt.cost() > enough * 1.005 {
-                least = least.max(bounder.by_columns(if timed { 40 * work } else { work }, clock.share(0.25)));
-            }
-        }
+        let mut schedule = Schedule::new(work, clock);
+        let is_open = done == 0 && attempt.cost() > least.dollars() * 1.005;
+        // Between the two stages the weights are looked at again.
+        let mut stage = |number: u64, share: f64, least: Price| {
+            let (enough, clock) = (least.dollars() + 1e-9, clock.share(share));
+            attempt.refine(seed ^ number, |optimizer| optimizer.run(&mut schedule, share, enough, clock))
+        };
+        let tighten = || is_open.then(|| bounder.by_columns(if timed { 40 * work } else { work }, clock.share(0.25)));
+        let ((), tighter) = rayon::join(|| stage(0, 0.5, least), tighten);
+        least = least.max(tighter.unwrap_or(least));
+        stage(1, 1.0, least);
         contest.enter(complete(problem, attempt.draft()));
     }
     if contest.standing.unplaced != bounder.standing.unplaced || contest.standing.given_up > bounder.standing.given_up {
