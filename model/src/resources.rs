@@ -79,7 +79,9 @@ impl Resources {
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(held, _)| (**held).cmp(name))
+        // Among a few names, a test of equality for each is several times quicker than a search by order.
+        let early = self.0.iter().take(8).position(|(held, _)| &**held == name);
+        early.map_or_else(|| self.0.binary_search_by(|(held, _)| (**held).cmp(name)), Ok)
     }
 }
 

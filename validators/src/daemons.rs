@@ -8,7 +8,6 @@ use podpack_model::{Daemon, InstanceType, PlannedNode, Resources, Snapshot};
 
 use crate::host::Host;
 use crate::launch::{Launch, Source};
-use crate::load::amount_of;
 
 /// The daemons that could run on some node of a type in a pool. As in Karpenter, each of its nodes leaves room for all
 /// of them, whichever zone, capacity type and open labels it gets.
@@ -43,7 +42,7 @@ impl Overhead {
     /// Whether `requests` fit beside the daemons.
     pub fn leaves_room_for(&self, requests: &Resources) -> bool {
         self.room.iter().all(|(_, free)| free >= 0)
-            && requests.iter().all(|(name, amount)| amount <= amount_of(&self.room, name))
+            && requests.iter().all(|(name, amount)| amount <= self.room.get(name))
     }
 
     pub fn daemons<'a>(&self, source: &Source<'a>) -> impl Iterator<Item = &'a Daemon> {

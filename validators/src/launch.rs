@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::slice;
 
+use ahash::AHashMap;
 use podpack_model::{Catalog, Daemon, InstanceType, Offering, Operator, Pool, Requirement, Snapshot, Text, keys};
 
 use crate::daemons::{Overhead, Overheads};
@@ -26,6 +27,8 @@ pub struct Source<'a> {
     pub daemons: &'a [Daemon],
     rules: BTreeMap<&'a str, KeyRule<'a>>,
     overheads: Overheads,
+    /// For each type seen so far, a key on which the pool rules out its plain offerings.
+    forbidden_types: RefCell<AHashMap<*const InstanceType, Option<Text>>>,
     /// Earlier answers of [`Self::is_free`], each of which takes a pass over the catalog.
     free_keys: RefCell<BTreeMap<String, bool>>,
 }
@@ -75,6 +78,7 @@ impl<'a> Source<'a> {
             daemons: &snapshot.daemons,
             rules,
             overheads: Overheads::default(),
+            forbidden_types: RefCell::default(),
             free_keys: RefCell::default(),
         }
     }
@@ -150,6 +154,21 @@ impl<'a> Launch<'a> {
 
     /// A key on which the pool rules this launch out.
     pub fn forbidden_key(&self) -> Option<&'a str> {
+        let offering = self.offering;
+        if !offering.labels.is_empty() || offering.reservation_id.is_some() {
+            return self.forbidden_among(self.source.rules.keys().copied());
+        }
+        // Without labels of its own, an offering differs from the others of its type in these keys alone.
+        let own = [keys::CAPACITY_TYPE, keys::ZONE];
+        self.forbidden_among(own.into_iter()).or_else(|| {
+            let others = self.source.rules.keys().copied().filter(|key| !own.contains(key));
+            let mut known = self.source.forbidden_types.borrow_mut();
+            let key = known.entry(self.instance_type).or_insert_with(|| self.forbidden_among(others).map(Text::from));
+            key.as_deref().and_then(|key| Some(*self.source.rules.get_key_value(key)?.0))
+        })
+    }
+
+    fn forbidden_among(&self, mut keys: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         let is_met = |key: &str, rule: &KeyRule| {
             let values = if rule.from_catalog { self.catalog_values(key) } else { rule.listed() };
             match values {
@@ -158,7 +177,7 @@ impl<'a> Launch<'a> {
                 Some(values) => values.iter().any(|value| rule.allows(Some(value))),
             }
         };
-        self.source.rules.iter().find(|(key, rule)| !is_met(key, rule)).map(|(key, _)| *key)
+        keys.find(|key| self.source.rules.get(key).is_some_and(|rule| !is_met(key, rule)))
     }
 
     pub fn label(&self, key: &str) -> Label<'a> {

@@ -65,7 +65,7 @@ impl<'a> Load<'a> {
 
     /// A resource of which the node has too little, and the amount requested.
     pub fn overdrawn(&self, host: &Host) -> Option<(&Text, i64)> {
-        self.requests.iter().find(|(name, amount)| *amount > amount_of(host.allocatable(), name))
+        self.requests.iter().find(|(name, amount)| *amount > host.allocatable().get(name))
     }
 
     /// A driver with more volumes than the node can attach, and their number.
@@ -83,9 +83,4 @@ impl<'a> Load<'a> {
             && (self.ports.is_empty()
                 || overhead.daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
     }
-}
-
-/// Among so few resources, a test of equality for each is several times quicker than [`Resources::get`].
-pub fn amount_of(resources: &Resources, name: &Text) -> i64 {
-    resources.iter().find(|(listed, _)| *listed == name).map_or(0, |(_, amount)| amount)
 }

@@ -115,13 +115,21 @@ fn resource_prices<'a>(kinds: impl DoubleEndedIterator<Item = &'a Kind>, demand:
             frontier.push(yields);
         }
     }
-    let worth = |shares: &Prices, yields: &Prices| (0..axes).map(|axis| shares[axis] * yields[axis]).sum::<f64>();
+    // By axis, so that all kinds are valued with vector instructions.
+    let columns: Vec<Vec<f64>> = (0..axes).map(|axis| frontier.iter().map(|yields| yields[axis]).collect()).collect();
+    let mut worths = vec![0.0; frontier.len()];
     let mut shares: Prices =
         std::array::from_fn(|axis| f64::from(demand.get(axis).is_some_and(|amount| *amount > 0.0)));
     let mut best = (0.0, shares.map(|share| share / axes as f64));
     for round in 0..ROUNDS {
-        let buys = frontier.iter().map(|yields| (worth(&shares, yields), yields));
-        let Some((most, yields)) = buys.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|buy| buy.0 > 0.0) else { break };
+        worths.fill(0.0);
+        for (column, share) in columns.iter().zip(shares).filter(|(_, share)| *share > 0.0) {
+            worths.iter_mut().zip(column).for_each(|(worth, yields)| *worth += share * yields);
+        }
+        // Positive numbers sort as their bits do.
+        let most = f64::from_bits(worths.iter().map(|worth: &f64| worth.to_bits()).max().unwrap_or(0));
+        let Some(at) = worths.iter().rposition(|worth| *worth == most).filter(|_| most > 0.0) else { break };
+        let yields = &frontier[at];
         let total: f64 = shares.iter().sum();
         if total / most > best.0 {
             best = (total / most, shares.map(|share| share / most));
