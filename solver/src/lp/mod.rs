@@ -1,6 +1,7 @@
 //! Linear programs on HiGHS: the lower bound, and column generation.
 
 mod bound;
+mod ceiling;
 mod columns;
 mod flow;
 mod fluid;

@@ -7,13 +7,16 @@ use super::knapsack::Knapsack;
 use crate::clock::Clock;
 use crate::packing::{Bin, Load, Packing, Presence};
 
-struct Candidate {
-    item: u32,
-    load: Load,
-    most: u32,
-    value: f64,
+/// With this much work for one kind, a search that cannot finish is worth following with a proof of its ceiling.
+const THOROUGH: u64 = 1 << 18;
+
+pub(super) struct Candidate {
+    pub item: u32,
+    pub load: Load,
+    pub most: u32,
+    pub value: f64,
     /// What its room is worth at the relaxation's prices.
-    rent: f64,
+    pub rent: f64,
 }
 
 pub(super) struct Priced {
@@ -80,7 +83,12 @@ pub(super) fn price(packing: &Packing, kind: usize, request: &Request) -> Priced
     let found = search.found.into_sorted_vec();
     let best = found.first().map_or(request.cost, |Reverse((value, _))| f64::from_bits(*value));
     let columns = found.into_iter().map(|Reverse((_, contents))| Bin { kind: kind as u32, contents }).collect();
-    Priced { columns, ceiling: if complete { best } else { ceiling }, work: work + search.work }
+    let (proven, proof_work) = match complete {
+        true => (best, 0),
+        false if request.work < THOROUGH => (ceiling, 0),
+        false => super::ceiling::ceiling(&candidates, (node.room, axes), best, request.work, request.clock),
+    };
+    Priced { columns, ceiling: ceiling.min(proven), work: work + search.work + proof_work }
 }
 
 /// A load's value, as the bits of a positive number, and its contents.
