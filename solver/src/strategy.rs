@@ -1,5 +1,7 @@
 //! The steps of a solve.
 
+use std::sync::OnceLock;
+
 use podpack_encoder::{CatalogCache, Problem, TooLarge};
 use podpack_model::{Price, Snapshot};
 
@@ -98,15 +100,18 @@ fn optimize(problem: &Problem, contest: &mut Contest, mut attempts: Vec<Attempt>
         let clock = clock.share(1.0 / (count - done) as f64);
         let mut schedule = Schedule::new(work, clock);
         let is_open = done == 0 && attempt.cost() > least.dollars() * 1.005;
+        let tighter = OnceLock::new();
         // Between the two stages the weights are looked at again.
-        let mut stage = |number: u64, share: f64, least: Price| {
-            let (enough, clock) = (least.dollars() + 1e-9, clock.share(share));
+        let mut stage = |number: u64, share: f64| {
+            // When the tighter bound arrives depends on the threads, which may show only under a time limit.
+            let known = || tighter.get().filter(|_| timed || number > 0).map_or(least, |&bound| least.max(bound));
+            let (enough, clock) = (|| known().dollars() + 1e-9, clock.share(share));
             attempt.refine(seed ^ number, |optimizer| optimizer.run(&mut schedule, share, enough, clock))
         };
-        let tighten = || is_open.then(|| bounder.by_columns(if timed { 40 * work } else { work }, clock.share(0.25)));
-        let ((), tighter) = rayon::join(|| stage(0, 0.5, least), tighten);
-        least = least.max(tighter.unwrap_or(least));
-        stage(1, 1.0, least);
+        let by_columns = || bounder.by_columns(if timed { 40 * work } else { work }, clock.share(0.25));
+        rayon::join(|| stage(0, 0.5), || is_open.then(|| tighter.get_or_init(by_columns)));
+        stage(1, 1.0);
+        least = least.max(tighter.into_inner().unwrap_or(least));
         contest.enter(complete(problem, attempt.draft()));
     }
     if contest.standing.unplaced != bounder.standing.unplaced || contest.standing.given_up > bounder.standing.given_up {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use podpack_model::{InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text};
-use podpack_model::{VolumeTopology, keys};
+use podpack_model::{PlannedNode, Resources, VolumeTopology, keys};
+use rayon::prelude::*;
 
 use crate::host::Host;
-use crate::launch::Launch;
-use crate::layout::{Layout, NewNode, chosen_labels};
+use crate::launch::{Launch, Source};
+use crate::layout::{Layout, TypesByName, chosen_labels};
 use crate::limits::{affords, usage_before_launches};
 use crate::load::Load;
 use crate::{Rule, Verdict};
@@ -46,73 +47,112 @@ impl<'a> Cargo<'a> {
 /// The node that each offering would give in one pool under one choice of labels; `None` if the pool rules it out.
 type StandIns<'a> = AHashMap<*const Offering, Option<Host<'a>>>;
 
-pub fn check<'a>(layout: &Layout<'a>, settings: &Settings, verdict: &mut Verdict) {
-    let mut stand_ins = AHashMap::<(usize, &BTreeMap<Text, Text>), StandIns<'a>>::new();
-    let usage = usage_before_launches(layout);
-    for new in &layout.new_nodes {
-        let (planned, pool) = (new.planned, new.launch.pool());
-        let has_min_values = settings.min_values == MinValuesPolicy::Strict
-            && pool.requirements.iter().any(|requirement| requirement.min_values.is_some());
-        if planned.alternatives.is_empty() && !has_min_values {
-            continue;
-        }
-        let stand_ins = stand_ins.entry((new.launch.source.index, &planned.labels)).or_default();
-        let mut place = Place { new, cargo: Cargo::new(&new.pods), stand_ins };
+/// A new node without its [`Source`], whose memory of earlier answers is for one thread.
+struct Case<'c, 'a> {
+    planned: &'a PlannedNode,
+    pool: usize,
+    instance_type: &'a InstanceType,
+    pods: &'c [&'a Pod],
+    types: &'c TypesByName<'a>,
+    usage: &'c Resources,
+}
 
-        let mut valid = Vec::new();
-        for name in &planned.alternatives {
-            match layout.instance_type(pool, name) {
-                Some(other) if place.is_filled_by(other) => valid.push(other),
-                // Karpenter's claims leave the zone and capacity type open, so it lists types that lack this offering.
-                Some(other) if place.is_filled_elsewhere_by(other) => {}
-                _ => {
-                    let message =
-                        format!("{name} is no alternative for {}: no offering of it holds the pods", planned.name);
-                    verdict.reject(Rule::Alternative, message);
-                }
+pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
+    const FEWEST_FOR_A_THREAD: usize = 8;
+    let (snapshot, usage) = (layout.snapshot, usage_before_launches(layout));
+    let mut cases = Vec::from_iter(layout.new_nodes.iter().map(|new| Case {
+        planned: new.planned,
+        pool: new.launch.source.index,
+        instance_type: new.launch.instance_type,
+        pods: &new.pods,
+        types: layout.types_of(new.launch.pool()),
+        usage: &usage[new.launch.source.index],
+    }));
+    // Nodes of a like price list the same types, which each thread then looks into once.
+    cases.sort_by(|a, b| a.planned.price.total_cmp(&b.planned.price));
+    let judge_all = |cases: &[Case]| {
+        let sources = Source::all(snapshot);
+        let mut stand_ins = AHashMap::<(usize, &BTreeMap<Text, Text>), StandIns>::new();
+        let mut faults = Vec::new();
+        for case in cases {
+            let stand_ins = stand_ins.entry((case.pool, &case.planned.labels)).or_default();
+            judge(case, &sources[case.pool], stand_ins, settings, &mut faults);
+        }
+        faults
+    };
+    let each = cases.len().div_ceil(rayon::current_num_threads()).max(FEWEST_FOR_A_THREAD);
+    for (rule, message) in cases.par_chunks(each).flat_map_iter(judge_all).collect::<Vec<_>>() {
+        verdict.reject(rule, message);
+    }
+}
+
+fn judge<'a>(
+    case: &Case<'_, 'a>,
+    source: &'a Source<'a>,
+    stand_ins: &mut StandIns<'a>,
+    settings: &Settings,
+    faults: &mut Vec<(Rule, String)>,
+) {
+    let (planned, pool) = (case.planned, source.pool);
+    let has_min_values = settings.min_values == MinValuesPolicy::Strict
+        && pool.requirements.iter().any(|requirement| requirement.min_values.is_some());
+    if planned.alternatives.is_empty() && !has_min_values {
+        return;
+    }
+    let mut place = Place { planned, source, cargo: Cargo::new(case.pods), stand_ins };
+    let mut valid = Vec::new();
+    for name in &planned.alternatives {
+        match case.types.get(&**name).copied() {
+            Some(other) if place.is_filled_by(other) => valid.push(other),
+            // Karpenter's claims leave the zone and capacity type open, so it lists types that lack this offering.
+            Some(other) if place.is_filled_elsewhere_by(other) => {}
+            _ => {
+                let message =
+                    format!("{name} is no alternative for {}: no offering of it holds the pods", planned.name);
+                faults.push((Rule::Alternative, message));
             }
         }
-        if has_min_values {
-            let unlisted = if planned.alternatives.is_empty() { &pool.catalog.types[..] } else { &[] };
-            let others = valid.into_iter().chain(unlisted.iter().filter(|other| place.is_filled_by(other)));
-            // Karpenter drops the types that are too large for the pool's limits before it counts.
-            let affordable = others.filter(|other| affords(pool, &usage[new.launch.source.index], &other.capacity));
-            let types = std::iter::once(new.launch.instance_type).chain(affordable);
-            if let Some((key, found, wanted)) = unmet_min_values(pool, types) {
-                let message = format!(
-                    "{} leaves {found} values of {key} open, and the minValues of pool {} is {wanted}",
-                    planned.name, pool.name
-                );
-                verdict.reject(Rule::MinValues, message);
-            }
+    }
+    if has_min_values {
+        let unlisted = if planned.alternatives.is_empty() { &pool.catalog.types[..] } else { &[] };
+        let others = valid.into_iter().chain(unlisted.iter().filter(|other| place.is_filled_by(other)));
+        // Karpenter drops the types that are too large for the pool's limits before it counts.
+        let affordable = others.filter(|other| affords(pool, case.usage, &other.capacity));
+        let types = std::iter::once(case.instance_type).chain(affordable);
+        if let Some((key, found, wanted)) = unmet_min_values(pool, types) {
+            let message = format!(
+                "{} leaves {found} values of {key} open, and the minValues of pool {} is {wanted}",
+                planned.name, pool.name
+            );
+            faults.push((Rule::MinValues, message));
         }
     }
 }
 
 /// The place of one new node.
 struct Place<'p, 'a> {
-    new: &'p NewNode<'a>,
+    planned: &'a PlannedNode,
+    source: &'a Source<'a>,
     cargo: Cargo<'a>,
-
     stand_ins: &'p mut StandIns<'a>,
 }
 
 impl<'a> Place<'_, 'a> {
     fn is_filled_by(&mut self, other: &'a InstanceType) -> bool {
-        let Launch { source, offering: own, .. } = self.new.launch;
+        let PlannedNode { zone, capacity_type, .. } = self.planned;
         let is_alike =
-            |launch: &Launch| launch.offering.zone == own.zone && launch.offering.capacity_type == own.capacity_type;
-        source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
+            |launch: &Launch| launch.offering.zone == *zone && launch.offering.capacity_type == *capacity_type;
+        self.source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
     }
 
     fn is_filled_elsewhere_by(&mut self, other: &'a InstanceType) -> bool {
-        self.new.launch.source.launches_of(other).any(|launch| self.holds_the_pods(launch))
+        self.source.launches_of(other).any(|launch| self.holds_the_pods(launch))
     }
 
     fn holds_the_pods(&mut self, launch: Launch<'a>) -> bool {
         let stand_in = self.stand_ins.entry(launch.offering).or_insert_with(|| {
             let is_allowed = launch.forbidden_key().is_none();
-            is_allowed.then(|| Host::imagined(launch, chosen_labels(self.new.planned)))
+            is_allowed.then(|| Host::imagined(launch, chosen_labels(self.planned)))
         });
         stand_in.as_ref().is_some_and(|host| self.cargo.fits(host))
     }

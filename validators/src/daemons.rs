@@ -11,9 +11,7 @@ use crate::launch::{Launch, Source};
 
 /// The daemons that could run on some node of a type in a pool. As in Karpenter, each of its nodes leaves room for all
 /// of them, whichever zone, capacity type and open labels it gets.
-#[derive(Default)]
 pub struct Overhead {
-    requests: Resources,
     /// What is left of the type's allocatable.
     room: Resources,
     /// Indices into the snapshot's daemons.
@@ -22,7 +20,8 @@ pub struct Overhead {
 
 impl Overhead {
     fn new<'a>(source: &'a Source<'a>, instance_type: &'a InstanceType) -> Self {
-        let mut overhead = Self::default();
+        let mut overhead =
+            Self { room: instance_type.allocatable.clone(), daemons: Vec::with_capacity(source.daemons.len()) };
         let is_allowed = |launch: &Launch| launch.forbidden_key().is_none();
         let allowed = LazyCell::new(|| source.launches_of(instance_type).filter(is_allowed).collect::<Vec<_>>());
         let first = source.launches_of(instance_type).find(is_allowed);
@@ -30,12 +29,10 @@ impl Overhead {
             let suits = |launch: Launch<'a>| Host::imagined(launch, []).suits(&daemon.spec);
             // Most daemons run everywhere, so the first offering usually settles it.
             if first.is_some_and(suits) || allowed.iter().copied().any(suits) {
-                overhead.requests.add(&daemon.spec.requests);
+                overhead.room.subtract(&daemon.spec.requests);
                 overhead.daemons.push(index);
             }
         }
-        overhead.room = instance_type.allocatable.clone();
-        overhead.room.subtract(&overhead.requests);
         overhead
     }
 
@@ -70,7 +67,9 @@ pub fn daemon_requests(snapshot: &Snapshot, node: &PlannedNode) -> Resources {
         let index = snapshot.pools.iter().position(|pool| pool.name == node.node_pool)?;
         let types = &snapshot.pools[index].catalog.types;
         let instance_type = types.iter().find(|instance_type| instance_type.name == node.instance_type)?;
-        Some(Overhead::new(&Source::new(snapshot, index), instance_type).requests)
+        let (source, mut requests) = (Source::new(snapshot, index), Resources::default());
+        Overhead::new(&source, instance_type).daemons(&source).for_each(|daemon| requests.add(&daemon.spec.requests));
+        Some(requests)
     };
     find().unwrap_or_default()
 }

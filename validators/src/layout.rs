@@ -22,8 +22,10 @@ pub struct Layout<'a> {
     pub removals: Vec<Removed<'a>>,
     /// `None` for a new node that cannot be launched at all.
     host_by_name: AHashMap<&'a str, Option<usize>>,
-    types: AHashMap<*const Catalog, AHashMap<&'a str, &'a InstanceType>>,
+    types: AHashMap<*const Catalog, TypesByName<'a>>,
 }
+
+pub type TypesByName<'a> = AHashMap<&'a str, &'a InstanceType>;
 
 pub struct NewNode<'a> {
     pub planned: &'a PlannedNode,
@@ -71,9 +73,9 @@ impl<'a> Layout<'a> {
         *self.host_by_name.get(name)?
     }
 
-    /// A type of a pool that has a node in the plan.
-    pub fn instance_type(&self, pool: &Pool, name: &str) -> Option<&'a InstanceType> {
-        self.types.get(&Arc::as_ptr(&pool.catalog))?.get(name).copied()
+    /// The pool must have a node in the plan.
+    pub fn types_of(&self, pool: &Pool) -> &TypesByName<'a> {
+        &self.types[&Arc::as_ptr(&pool.catalog)]
     }
 
     fn add_node(&mut self, planned: &'a PlannedNode, verdict: &mut Verdict) {

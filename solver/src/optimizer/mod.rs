@@ -48,9 +48,9 @@ impl<'m> Optimizer<'m> {
 
     /// Follows the schedule until it has spent this share of its work or, under a time limit, all the time. Stops once
     /// the cost is down to `enough`.
-    pub fn run(&mut self, schedule: &mut Schedule, until: f64, enough: f64, clock: Clock) {
+    pub fn run(&mut self, schedule: &mut Schedule, until: f64, enough: impl Fn() -> f64, clock: Clock) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.held, std::mem::take(&mut self.bins), self.seed);
-        while schedule.has_work(until) && rounds.cost() > enough && !clock.is_up() {
+        while schedule.has_work(until) && rounds.cost() > enough() && !clock.is_up() {
             schedule.advance(&self.merged.packing, &mut rounds, clock);
         }
         self.bins = rounds.bins;

@@ -4,6 +4,7 @@
 //! price, and the nodes worth buying hold exactly that.
 
 use ahash::AHashMap;
+use rayon::prelude::*;
 
 use super::{Kind, MOST_AXES, Packing};
 
@@ -37,22 +38,26 @@ impl Values {
             let demand = demands.entry(support(&item.load) & rare).or_default();
             (0..axes).for_each(|axis| demand[axis] += f64::from(item.load.0[axis]) * f64::from(item.count));
         }
+        let mut wants: Vec<(u32, u32)> =
+            packing.items.iter().map(|item| (item.mask, support(&item.load) & rare)).collect();
+        wants.sort_unstable();
+        wants.dedup();
+        let serves = |kind: &Kind, (mask, needs): (u32, u32)| {
+            kind.accepts.has(mask as usize) && support(&kind.room) & needs == needs
+        };
+        let prices_for = |&want: &(u32, u32)| {
+            resource_prices(priced.iter().copied().filter(|kind| serves(kind, want)), &demands[&want.1][..axes])
+        };
         let mut groups = AHashMap::<(u32, u32), (Prices, f64)>::new();
         let mut cheapest = AHashMap::<u32, f64>::new();
         let mut of_resource = vec![Prices::default(); market.offered];
-        for item in &packing.items {
-            let needs = support(&item.load) & rare;
-            groups.entry((item.mask, needs)).or_insert_with(|| {
-                let serves = |kind: &Kind| kind.accepts.has(item.mask as usize) && support(&kind.room) & needs == needs;
-                let demand = &demands[&needs][..axes];
-                let prices = resource_prices(priced.iter().copied().filter(|kind| serves(kind)), demand);
-                for &kind in kinds.iter().filter(|&&kind| serves(&market.kinds[kind])) {
-                    (0..axes).for_each(|axis| of_resource[kind][axis] = of_resource[kind][axis].max(prices[axis]));
-                }
-                let level: f64 = demand.iter().zip(&prices).map(|(amount, price)| amount * price).sum();
-                cheapest.entry(needs).and_modify(|least| *least = least.min(level)).or_insert(level);
-                (prices, level)
-            });
+        for (&want, prices) in wants.iter().zip(wants.par_iter().map(prices_for).collect::<Vec<_>>()) {
+            for &kind in kinds.iter().filter(|&&kind| serves(&market.kinds[kind], want)) {
+                (0..axes).for_each(|axis| of_resource[kind][axis] = of_resource[kind][axis].max(prices[axis]));
+            }
+            let level: f64 = demands[&want.1][..axes].iter().zip(&prices).map(|(amount, price)| amount * price).sum();
+            cheapest.entry(want.1).and_modify(|least| *least = least.min(level)).or_insert(level);
+            groups.insert(want, (prices, level));
         }
         let value = |item: &super::Item| {
             let needs = support(&item.load) & rare;
