@@ -1,6 +1,6 @@
 //! What each target has free for pods once its daemons, and the pods already on it, are served.
 
-use ahash::AHashSet;
+use ahash::{AHashMap, AHashSet};
 use podpack_model::Snapshot;
 
 use crate::dimensions::UNLIMITED;
@@ -72,8 +72,14 @@ impl RoomSources<'_, '_> {
                 *free = column[offering.instance_type as usize];
             }
         }
+        // Most daemons go to the same offerings, and are taken from them together.
+        let mut sums = AHashMap::<&Mask, Vec<i64>>::new();
         for (reach, &class) in self.daemons.iter().zip(&self.census.daemons) {
-            reach.reserved.ones().for_each(|offering| take(room.row_mut(offering), self.requests.row(class as usize)));
+            let sum = sums.entry(&reach.reserved).or_insert_with(|| vec![0; self.dimensions.count()]);
+            give(sum, self.requests.row(class as usize));
+        }
+        for (reserved, sum) in sums {
+            reserved.ones().for_each(|offering| take(room.row_mut(offering), &sum));
         }
     }
 
@@ -90,7 +96,7 @@ impl RoomSources<'_, '_> {
             let requests = self.requests.row(class as usize);
             take(free, requests);
             if pod.owner.as_ref().is_some_and(|owner| &*owner.kind == "DaemonSet") {
-                arrived.iter_mut().zip(requests).for_each(|(sum, amount)| *sum = sum.saturating_add(*amount));
+                give(&mut arrived, requests);
             }
             for volume in pod.volumes.iter().filter(|volume| self.census.shared_claims.contains(&*volume.claim)) {
                 let axis = volume.driver.as_ref().and_then(|driver| self.dimensions.of_driver(driver));
@@ -104,6 +110,10 @@ impl RoomSources<'_, '_> {
         }
         free.iter_mut().zip(arrived).for_each(|(free, arrived)| *free = free.saturating_add(arrived.min(0)));
     }
+}
+
+fn give(sum: &mut [i64], requests: &[i64]) {
+    sum.iter_mut().zip(requests).for_each(|(sum, amount)| *sum = sum.saturating_add(*amount));
 }
 
 fn take(free: &mut [i64], requests: &[i64]) {

@@ -1,9 +1,8 @@
 //! The types that could stand in a new node's place: those that it lists, and those that `minValues` asks for.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashSet;
 use podpack_model::{InstanceType, MinValuesPolicy, NodeTerm, Offering, Pod, Pool, Requirement, Settings, Text};
 use podpack_model::{PlannedNode, Resources, VolumeTopology, keys};
 use rayon::prelude::*;
@@ -44,14 +43,12 @@ impl<'a> Cargo<'a> {
     }
 }
 
-/// The node that each offering would give in one pool under one choice of labels; `None` if the pool rules it out.
-type StandIns<'a> = AHashMap<*const Offering, Option<Host<'a>>>;
-
 /// A new node without its [`Source`], whose memory of earlier answers is for one thread.
 struct Case<'c, 'a> {
     planned: &'a PlannedNode,
     pool: usize,
     instance_type: &'a InstanceType,
+    offering: &'a Offering,
     pods: &'c [&'a Pod],
     types: &'c TypesByName<'a>,
     usage: &'c Resources,
@@ -64,6 +61,7 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
         planned: new.planned,
         pool: new.launch.source.index,
         instance_type: new.launch.instance_type,
+        offering: new.launch.offering,
         pods: &new.pods,
         types: layout.types_of(new.launch.pool()),
         usage: &usage[new.launch.source.index],
@@ -71,13 +69,8 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
     // Nodes of a like price list the same types, which each thread then looks into once.
     cases.sort_by(|a, b| a.planned.price.total_cmp(&b.planned.price));
     let judge_all = |cases: &[Case]| {
-        let sources = Source::all(snapshot);
-        let mut stand_ins = AHashMap::<(usize, &BTreeMap<Text, Text>), StandIns>::new();
-        let mut faults = Vec::new();
-        for case in cases {
-            let stand_ins = stand_ins.entry((case.pool, &case.planned.labels)).or_default();
-            judge(case, &sources[case.pool], stand_ins, settings, &mut faults);
-        }
+        let (sources, mut faults) = (Source::all(snapshot), Vec::new());
+        cases.iter().for_each(|case| judge(case, &sources[case.pool], settings, &mut faults));
         faults
     };
     let each = cases.len().div_ceil(rayon::current_num_threads()).max(FEWEST_FOR_A_THREAD);
@@ -86,20 +79,15 @@ pub fn check(layout: &Layout, settings: &Settings, verdict: &mut Verdict) {
     }
 }
 
-fn judge<'a>(
-    case: &Case<'_, 'a>,
-    source: &'a Source<'a>,
-    stand_ins: &mut StandIns<'a>,
-    settings: &Settings,
-    faults: &mut Vec<(Rule, String)>,
-) {
+fn judge<'a>(case: &Case<'_, 'a>, source: &'a Source<'a>, settings: &Settings, faults: &mut Vec<(Rule, String)>) {
     let (planned, pool) = (case.planned, source.pool);
     let has_min_values = settings.min_values == MinValuesPolicy::Strict
         && pool.requirements.iter().any(|requirement| requirement.min_values.is_some());
     if planned.alternatives.is_empty() && !has_min_values {
         return;
     }
-    let mut place = Place { planned, source, cargo: Cargo::new(case.pods), stand_ins };
+    let own = Launch { source, instance_type: case.instance_type, offering: case.offering };
+    let mut place = Place { own, cargo: Cargo::new(case.pods), stand_in: Host::imagined(own, chosen_labels(planned)) };
     let mut valid = Vec::new();
     for name in &planned.alternatives {
         match case.types.get(&**name).copied() {
@@ -130,31 +118,27 @@ fn judge<'a>(
 }
 
 /// The place of one new node.
-struct Place<'p, 'a> {
-    planned: &'a PlannedNode,
-    source: &'a Source<'a>,
+struct Place<'a> {
+    own: Launch<'a>,
     cargo: Cargo<'a>,
-    stand_ins: &'p mut StandIns<'a>,
+    stand_in: Host<'a>,
 }
 
-impl<'a> Place<'_, 'a> {
+impl<'a> Place<'a> {
     fn is_filled_by(&mut self, other: &'a InstanceType) -> bool {
-        let PlannedNode { zone, capacity_type, .. } = self.planned;
+        let Launch { source, offering: own, .. } = self.own;
         let is_alike =
-            |launch: &Launch| launch.offering.zone == *zone && launch.offering.capacity_type == *capacity_type;
-        self.source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
+            |launch: &Launch| launch.offering.zone == own.zone && launch.offering.capacity_type == own.capacity_type;
+        source.launches_of(other).filter(is_alike).any(|launch| self.holds_the_pods(launch))
     }
 
     fn is_filled_elsewhere_by(&mut self, other: &'a InstanceType) -> bool {
-        self.source.launches_of(other).any(|launch| self.holds_the_pods(launch))
+        self.own.source.launches_of(other).any(|launch| self.holds_the_pods(launch))
     }
 
     fn holds_the_pods(&mut self, launch: Launch<'a>) -> bool {
-        let stand_in = self.stand_ins.entry(launch.offering).or_insert_with(|| {
-            let is_allowed = launch.forbidden_key().is_none();
-            is_allowed.then(|| Host::imagined(launch, chosen_labels(self.planned)))
-        });
-        stand_in.as_ref().is_some_and(|host| self.cargo.fits(host))
+        self.stand_in.relaunch(launch);
+        launch.forbidden_key().is_none() && self.cargo.fits(&self.stand_in)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The room and host ports that a new node holds for daemons.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use ahash::AHashMap;
@@ -12,34 +12,18 @@ use crate::launch::{Launch, Source};
 /// The daemons that could run on some node of a type in a pool. As in Karpenter, each of its nodes leaves room for all
 /// of them, whichever zone, capacity type and open labels it gets.
 pub struct Overhead {
-    /// What is left of the type's allocatable.
-    room: Resources,
+    requests: Resources,
     /// Indices into the snapshot's daemons.
     daemons: Vec<usize>,
 }
 
 impl Overhead {
-    fn new<'a>(source: &'a Source<'a>, instance_type: &'a InstanceType) -> Self {
-        let mut overhead =
-            Self { room: instance_type.allocatable.clone(), daemons: Vec::with_capacity(source.daemons.len()) };
-        let is_allowed = |launch: &Launch| launch.forbidden_key().is_none();
-        let allowed = LazyCell::new(|| source.launches_of(instance_type).filter(is_allowed).collect::<Vec<_>>());
-        let first = source.launches_of(instance_type).find(is_allowed);
-        for (index, daemon) in source.daemons.iter().enumerate() {
-            let suits = |launch: Launch<'a>| Host::imagined(launch, []).suits(&daemon.spec);
-            // Most daemons run everywhere, so the first offering usually settles it.
-            if first.is_some_and(suits) || allowed.iter().copied().any(suits) {
-                overhead.room.subtract(&daemon.spec.requests);
-                overhead.daemons.push(index);
-            }
-        }
-        overhead
-    }
-
-    /// Whether `requests` fit beside the daemons.
-    pub fn leaves_room_for(&self, requests: &Resources) -> bool {
-        self.room.iter().all(|(_, free)| free >= 0)
-            && requests.iter().all(|(name, amount)| amount <= self.room.get(name))
+    /// Whether the daemons fit, and `requests` beside them.
+    pub fn leaves_room_for(&self, requests: &Resources, allocatable: &Resources) -> bool {
+        let fits = |name: &str, amount: i64| amount.saturating_add(self.requests.get(name)) <= allocatable.get(name);
+        requests.iter().all(|(name, amount)| fits(name, amount))
+            && self.requests.iter().all(|(name, amount)| amount <= allocatable.get(name))
+            && allocatable.iter().all(|(_, amount)| amount >= 0)
     }
 
     pub fn daemons<'a>(&self, source: &Source<'a>) -> impl Iterator<Item = &'a Daemon> {
@@ -49,16 +33,35 @@ impl Overhead {
 
 /// The overheads of one pool, each worked out when it is first needed.
 #[derive(Default)]
-pub struct Overheads(RefCell<AHashMap<*const InstanceType, Rc<Overhead>>>);
+pub struct Overheads {
+    by_type: RefCell<AHashMap<*const InstanceType, Rc<Overhead>>>,
+    by_daemons: RefCell<AHashMap<Vec<usize>, Rc<Overhead>>>,
+}
 
 impl Overheads {
     pub fn get<'a>(&self, source: &'a Source<'a>, instance_type: &'a InstanceType) -> Rc<Overhead> {
-        self.0
-            .borrow_mut()
-            .entry(instance_type)
-            .or_insert_with(|| Rc::new(Overhead::new(source, instance_type)))
-            .clone()
+        let sum = |daemons: &Vec<usize>| {
+            let mut requests = Resources::default();
+            daemons.iter().for_each(|&index| requests.add(&source.daemons[index].spec.requests));
+            Rc::new(Overhead { requests, daemons: daemons.clone() })
+        };
+        let find =
+            || self.by_daemons.borrow_mut().entry(daemons_of(source, instance_type)).or_insert_with_key(sum).clone();
+        self.by_type.borrow_mut().entry(instance_type).or_insert_with(find).clone()
     }
+}
+
+fn daemons_of<'a>(source: &'a Source<'a>, instance_type: &'a InstanceType) -> Vec<usize> {
+    let allowed = || source.launches_of(instance_type).filter(|launch| launch.forbidden_key().is_none());
+    let first = allowed().next();
+    let runs = |daemon: &Daemon| {
+        let suits = |launch: Launch<'a>| Host::imagined(launch, []).suits(&daemon.spec);
+        // Most daemons run everywhere, so the first offering usually settles it.
+        first.is_some_and(suits) || allowed().skip(1).any(suits)
+    };
+    let mut daemons = Vec::with_capacity(source.daemons.len());
+    daemons.extend((0..source.daemons.len()).filter(|&index| runs(&source.daemons[index])));
+    daemons
 }
 
 /// What a new node holds for daemons; nothing if its pool or type is unknown.
@@ -67,9 +70,7 @@ pub fn daemon_requests(snapshot: &Snapshot, node: &PlannedNode) -> Resources {
         let index = snapshot.pools.iter().position(|pool| pool.name == node.node_pool)?;
         let types = &snapshot.pools[index].catalog.types;
         let instance_type = types.iter().find(|instance_type| instance_type.name == node.instance_type)?;
-        let (source, mut requests) = (Source::new(snapshot, index), Resources::default());
-        Overhead::new(&source, instance_type).daemons(&source).for_each(|daemon| requests.add(&daemon.spec.requests));
-        Some(requests)
+        Some(Overheads::default().get(&Source::new(snapshot, index), instance_type).requests.clone())
     };
     find().unwrap_or_default()
 }

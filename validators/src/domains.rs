@@ -82,7 +82,7 @@ impl<'a> Domains<'a> {
             let launches = layout.sources.iter().flat_map(in_pool).collect();
             self.elsewhere.insert(rules, launches);
         }
-        let answer = self.elsewhere[&rules].iter().any(|launch| launch.overhead().leaves_room_for(&spec.requests));
+        let answer = self.elsewhere[&rules].iter().any(|launch| launch.has_room_for(&spec.requests));
         self.answers.insert((number, Arc::as_ptr(spec)), answer);
         answer
     }

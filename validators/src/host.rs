@@ -34,14 +34,20 @@ impl<'a> Host<'a> {
 
     /// A new node, with those of the `chosen` labels that it can have.
     pub fn launched(name: &'a str, launch: Launch<'a>, chosen: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let canonical = chosen.into_iter().map(|(key, value)| (keys::canonical(key), value));
-        let chosen = canonical.filter(|(key, value)| launch.could_have(key, value)).collect();
+        let chosen = chosen.into_iter().map(|(key, value)| (keys::canonical(key), value)).collect();
         Self::bare(name, Origin::New { launch, chosen })
     }
 
     /// A node outside the plan, which meets a requirement if some choice of its remaining labels does.
     pub fn imagined(launch: Launch<'a>, chosen: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         Self { is_imagined: true, ..Self::launched("", launch, chosen) }
+    }
+
+    /// Makes a new node that of another launch, under the same choice of labels.
+    pub fn relaunch(&mut self, other: Launch<'a>) {
+        if let Origin::New { launch, .. } = &mut self.origin {
+            *launch = other;
+        }
     }
 
     fn bare(name: &'a str, origin: Origin<'a>) -> Self {
@@ -161,7 +167,8 @@ impl<'a> Host<'a> {
             Origin::New { .. } if key == keys::HOSTNAME => Label::Is(self.name),
             Origin::New { launch, chosen } => {
                 let key = keys::canonical(key);
-                let choice = chosen.iter().find(|(chosen_key, _)| *chosen_key == key);
+                let choice =
+                    chosen.iter().find(|(chosen_key, value)| *chosen_key == key && launch.could_have(key, value));
                 choice.map_or_else(|| launch.label(key), |(_, value)| Label::Is(value))
             }
         }

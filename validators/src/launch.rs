@@ -6,7 +6,8 @@ use std::rc::Rc;
 use std::slice;
 
 use ahash::AHashMap;
-use podpack_model::{Catalog, Daemon, InstanceType, Offering, Operator, Pool, Requirement, Snapshot, Text, keys};
+use podpack_model::{Catalog, Daemon, InstanceType, Offering, Operator, Pool, Requirement, Resources};
+use podpack_model::{Snapshot, Text, keys};
 
 use crate::daemons::{Overhead, Overheads};
 use crate::matching::meets;
@@ -150,6 +151,10 @@ impl<'a> Launch<'a> {
 
     pub fn overhead(&self) -> Rc<Overhead> {
         self.source.overheads.get(self.source, self.instance_type)
+    }
+
+    pub fn has_room_for(&self, requests: &Resources) -> bool {
+        self.overhead().leaves_room_for(requests, &self.instance_type.allocatable)
     }
 
     /// A key on which the pool rules this launch out.

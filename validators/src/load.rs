@@ -77,10 +77,9 @@ impl<'a> Load<'a> {
     /// Whether all of this load fits on a new node beside its daemons.
     pub fn fits(&self, host: &Host) -> bool {
         let Some(launch) = host.launch() else { return false };
-        let overhead = launch.overhead();
-        overhead.leaves_room_for(&self.requests)
+        launch.has_room_for(&self.requests)
             && self.overattached(host).is_none()
             && (self.ports.is_empty()
-                || overhead.daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
+                || launch.overhead().daemons(launch.source).all(|daemon| self.taken_port(&daemon.spec).is_none()))
     }
 }

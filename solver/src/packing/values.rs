@@ -109,13 +109,15 @@ fn resource_prices<'a>(kinds: impl DoubleEndedIterator<Item = &'a Kind>, demand:
     let axes = demand.len();
     // The share of the demand that a dollar of each kind covers. Large kinds come first, as they beat most others.
     let mut frontier: Vec<Prices> = Vec::new();
-    for kind in kinds.rev() {
+    // The same type in another zone adds nothing.
+    let mut last = None;
+    for kind in kinds.rev().filter(|kind| last.replace((kind.price, &kind.room)) != Some((kind.price, &kind.room))) {
         let mut yields = Prices::default();
         for axis in (0..axes).filter(|&axis| demand[axis] > 0.0) {
             yields[axis] = f64::from(kind.room.0[axis]) / (demand[axis] * kind.price);
         }
         let covers = |a: &Prices, b: &Prices| (0..axes).all(|axis| a[axis] >= b[axis]);
-        if !frontier.iter().any(|other| covers(other, &yields)) {
+        if !frontier.iter().rev().any(|other| covers(other, &yields)) {
             frontier.retain(|other| !covers(&yields, other));
             frontier.push(yields);
         }
@@ -128,14 +130,14 @@ fn resource_prices<'a>(kinds: impl DoubleEndedIterator<Item = &'a Kind>, demand:
     let mut best = (0.0, shares.map(|share| share / axes as f64));
     for round in 0..ROUNDS {
         worths.fill(0.0);
-        for (column, share) in columns.iter().zip(shares).filter(|(_, share)| *share > 0.0) {
+        for (column, share) in columns.iter().zip(&shares).filter(|(_, share)| **share > 0.0) {
             worths.iter_mut().zip(column).for_each(|(worth, yields)| *worth += share * yields);
         }
         // Positive numbers sort as their bits do.
         let most = f64::from_bits(worths.iter().map(|worth: &f64| worth.to_bits()).max().unwrap_or(0));
         let Some(at) = worths.iter().rposition(|worth| *worth == most).filter(|_| most > 0.0) else { break };
         let yields = &frontier[at];
-        let total: f64 = shares.iter().sum();
+        let total: f64 = shares[..axes].iter().sum();
         if total / most > best.0 {
             best = (total / most, shares.map(|share| share / most));
         }
