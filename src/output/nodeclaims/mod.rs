@@ -30,6 +30,7 @@ pub struct Claims {
     /// In the order of the plan's nodes.
     pub items: Vec<Value>,
     /// The slots of the existing nodes that get pods, which no claim carries.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the service answers with them"))]
     pub other_slots: BTreeMap<Text, String>,
     pub warnings: Vec<String>,
 }
