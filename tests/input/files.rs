@@ -209,3 +209,17 @@ fn a_plan_is_read_alone_or_among_objects() {
     assert_eq!(error.to_string(), "plan: Plan: placements[0]: missing field `node`");
     assert!(read_plan("plan", CLEAN.as_bytes()).unwrap_err().message.contains("holds no Plan"));
 }
+
+#[test]
+fn an_empty_file_beside_others_is_named() {
+    let mut reader = Reader::default();
+    reader.add_bytes("pods.yaml", CLEAN.as_bytes()).unwrap();
+    reader.add_bytes("nodes.json", b"").unwrap();
+    assert_warns(&reader.finish(|| None).unwrap(), "nodes.json: is empty");
+}
+
+#[test]
+fn no_break_spaces_from_a_web_page_are_named() {
+    let error = parse("apiVersion:\u{a0}v1\nkind:\u{a0}Pod\n".as_bytes()).unwrap_err().to_string();
+    assert!(error.contains("no-break space"), "{error}");
+}

@@ -131,7 +131,11 @@ impl Intake<'_> {
             return root.items()?.try_for_each(|item| self.value(item.detached(), listed_as));
         }
         if !root.is_map() {
-            return if root.is_set() { self.stray(root, "holds something that is not an object") } else { Ok(()) };
+            let complaint = match root.str().is_ok_and(|text| text.contains(":\u{a0}")) {
+                true => "has a no-break space (U+00A0) after a key, where YAML needs a plain space",
+                false => "holds something that is not an object",
+            };
+            return if root.is_set() { self.stray(root, complaint) } else { Ok(()) };
         }
         let (mut kind, mut api_version, mut is_list) = (None, None, false);
         for (key, value) in root.entries()? {

@@ -25,7 +25,7 @@ pub(crate) use object::{Object, id};
 pub use stream::decode;
 
 use crate::cluster::{self, Objects};
-use crate::error::Fallible;
+use crate::error::{Fallible, Place};
 use crate::{Catalog, InputError, Plan, Pod, ReadOptions, Snapshot};
 use field::{Context, Document};
 use intake::{Intake, Ledger};
@@ -131,12 +131,18 @@ impl Reader {
             objects: &mut self.objects,
             list: Default::default(),
         };
-        let (total, most) = (&mut self.bytes_read, self.options.max_bytes);
+        let (read_before, most) = (self.bytes_read, self.options.max_bytes);
+        let total = &mut self.bytes_read;
         let read = decode(stream).map_err(stream::error).and_then(|stream| {
             let stream = &mut stream::Metered { stream, total, most };
             json::read(stream, ObjectLimit::MANIFEST, &mut |part, parsed, at| intake.take(part, parsed, at))
         });
-        read.and_then(|()| intake.finish()).map_err(|fault| fault.in_source(source))
+        read.and_then(|()| intake.finish()).map_err(|fault| fault.in_source(source))?;
+        // A failed export leaves an empty file, and the other files alone would give a plausible plan.
+        if self.bytes_read == read_before {
+            self.objects.warnings.about(&Place { source: source.into(), object: "".into() }, "", "is empty");
+        }
+        Ok(())
     }
 }
 
