@@ -155,7 +155,7 @@ fn medium_clusters_get_fast_plans_that_keep_the_promises() {
 #[test]
 fn medium_clusters_get_optimized_plans_that_keep_the_promises() {
     let check = |objects: &[Value]| check_promises(&snapshot(objects), &[Strategy::Optimize], &Settings::default());
-    for_each_cluster("medium-optimized", 0..12, medium, check);
+    for_each_cluster("medium-optimized", 0..30, medium, check);
 }
 
 #[test]
