@@ -1,11 +1,11 @@
 //! Node groups of Cluster API, Rancher and eksctl.
 
 use podpack_model::keys::{INSTANCE_TYPE, ZONE};
-use podpack_model::{NodeStage, Snapshot, with_free_choice};
+use podpack_model::{NodeStage, with_free_choice};
 use podpack_testbed::objects::*;
 use serde_json::{Value, json};
 
-use crate::{each, ec2_catalog, plan, podpack};
+use crate::{each, ec2_catalog, plan, podpack, read};
 
 fn eksctl(group: Value) -> Value {
     let group = json!({"name": "workers", "minSize": 0, "maxSize": 5}).with(group);
@@ -25,10 +25,6 @@ fn infrastructure(kind: &str, name: &str) -> Value {
 fn cluster_api(kind: &str, replicas: u32, infrastructure: &str) -> Value {
     let reference = json!({"infrastructureRef": {"kind": infrastructure, "name": "own"}});
     object("cluster.x-k8s.io/v1beta1", kind, "workers").spec(json!({"replicas": replicas})).template(reference)
-}
-
-fn read(objects: &[Value]) -> Snapshot {
-    snapshot(&[objects, &[ec2_catalog()]].concat())
 }
 
 #[test]

@@ -7,8 +7,9 @@ mod ibm;
 mod older_karpenter;
 mod shared;
 
+use podpack_model::Snapshot;
 use podpack_model::keys::ARCH;
-use podpack_testbed::objects::{Object, catalog, list, offering};
+use podpack_testbed::objects::{Object, catalog, list, offering, snapshot};
 use podpack_testbed::{Run, run};
 use serde_json::{Value, json};
 
@@ -23,6 +24,10 @@ fn plan(command: &str, objects: &[Value]) -> Value {
     let ran = podpack(&[command, "-o", "json"], objects);
     assert!(!ran.stderr.contains("bug in podpack"), "{}", ran.stderr);
     ran.json()
+}
+
+fn read(objects: &[Value]) -> Snapshot {
+    snapshot(&[objects, &[ec2_catalog()]].concat())
 }
 
 /// One field of each item of a list, sorted.

@@ -1,18 +1,14 @@
 //! v1alpha5 Provisioners and v1beta1 NodePools.
 
+use podpack_model::ConsolidationPolicy;
 use podpack_model::keys::{ARCH, INSTANCE_TYPE, PROVISIONER};
-use podpack_model::{ConsolidationPolicy, Snapshot};
 use podpack_testbed::objects::*;
 use serde_json::{Value, json};
 
-use crate::{each, ec2_catalog, plan};
+use crate::{each, ec2_catalog, plan, read};
 
 fn provisioner(spec: Value) -> Value {
     object("karpenter.sh/v1alpha5", "Provisioner", "old").spec(spec)
-}
-
-fn read(objects: &[Value]) -> Snapshot {
-    snapshot(&[objects, &[ec2_catalog()]].concat())
 }
 
 #[test]

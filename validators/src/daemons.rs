@@ -18,6 +18,12 @@ pub struct Overhead {
 }
 
 impl Overhead {
+    fn of(source: &Source, daemons: Vec<usize>) -> Self {
+        let mut requests = Resources::default();
+        daemons.iter().for_each(|&index| requests.add(&source.daemons[index].spec.requests));
+        Self { requests, daemons }
+    }
+
     /// Whether the daemons fit, and `requests` beside them.
     pub fn leaves_room_for(&self, requests: &Resources, allocatable: &Resources) -> bool {
         let fits = |name: &str, amount: i64| amount.saturating_add(self.requests.get(name)) <= allocatable.get(name);
@@ -40,11 +46,7 @@ pub struct Overheads {
 
 impl Overheads {
     pub fn get<'a>(&self, source: &'a Source<'a>, instance_type: &'a InstanceType) -> Rc<Overhead> {
-        let sum = |daemons: &Vec<usize>| {
-            let mut requests = Resources::default();
-            daemons.iter().for_each(|&index| requests.add(&source.daemons[index].spec.requests));
-            Rc::new(Overhead { requests, daemons: daemons.clone() })
-        };
+        let sum = |daemons: &Vec<usize>| Rc::new(Overhead::of(source, daemons.clone()));
         let find =
             || self.by_daemons.borrow_mut().entry(daemons_of(source, instance_type)).or_insert_with_key(sum).clone();
         self.by_type.borrow_mut().entry(instance_type).or_insert_with(find).clone()
@@ -70,7 +72,8 @@ pub fn daemon_requests(snapshot: &Snapshot, node: &PlannedNode) -> Resources {
         let index = snapshot.pools.iter().position(|pool| pool.name == node.node_pool)?;
         let types = &snapshot.pools[index].catalog.types;
         let instance_type = types.iter().find(|instance_type| instance_type.name == node.instance_type)?;
-        Some(Overheads::default().get(&Source::new(snapshot, index), instance_type).requests.clone())
+        let source = Source::new(snapshot, index);
+        Some(Overhead::of(&source, daemons_of(&source, instance_type)).requests)
     };
     find().unwrap_or_default()
 }

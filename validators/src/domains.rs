@@ -8,7 +8,6 @@ use podpack_model::{NodeTerm, PodSpec, Requirement, Spread, Toleration, keys};
 use crate::host::{CORDON, Host};
 use crate::launch::{Launch, Source};
 use crate::layout::Layout;
-
 use crate::matching::tolerates;
 
 /// The nodes that a spread constraint counts.

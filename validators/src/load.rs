@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use podpack_model::{Daemon, HostPort, Pod, PodSpec, Resources, Text};
 
 use crate::host::Host;
-
 use crate::matching::clash;
 
 #[derive(Default)]
