@@ -37,8 +37,8 @@ mod solver;
 pub use error::Error;
 pub use options::{MinValues, Options, Preferences, RepackOptions, Strategy};
 pub use podpack_model::{
-    InputError, Placement, Plan, PlannedNode, Reason, Removal, Scale, Stay, Summary, TradeOff, Unschedulable, Warning,
-    WarningCode, Wave,
+    CommitmentUse, Coverage, InputError, Placement, Plan, PlannedNode, Reason, Removal, Scale, Stay, Summary, TradeOff,
+    Unschedulable, Warning, WarningCode, Wave,
 };
 pub use podpack_validators::{Rule, Verdict, Violation};
 pub use snapshot::{Catalog, Snapshot, SnapshotBuilder, SnapshotOptions};

@@ -35,6 +35,7 @@ pub fn plan(
         let verdict = podpack_validators::validate(snapshot, &plan, &options.settings);
         Ok((plan, verdict.violations))
     })?;
+    add_coverage(snapshot, &mut plan);
     withhold_false_bounds(&mut plan);
     podpack_ingest::finish_plan(snapshot, &mut plan);
     plan.warnings.splice(0..0, snapshot.warnings.iter().cloned());
@@ -46,12 +47,30 @@ pub fn solve_warnings<'a>(snapshot: &Snapshot, plan: &'a Plan) -> &'a [Warning] 
     &plan.warnings[snapshot.warnings.len()..]
 }
 
+/// Also states the bills that the strategy left out, as `reference` does.
+fn add_coverage(snapshot: &Snapshot, plan: &mut Plan) {
+    if snapshot.commitments.is_empty() {
+        return;
+    }
+    let after = podpack_validators::bill_after(snapshot, plan);
+    plan.coverage = Some(after.coverage);
+    if plan.removals.is_some() {
+        let now = podpack_validators::bill_now(snapshot);
+        plan.current_coverage = Some(now.coverage);
+        plan.summary.current_hourly_bill.get_or_insert(now.total);
+        plan.summary.resulting_hourly_bill.get_or_insert(after.total);
+    } else {
+        plan.summary.hourly_bill.get_or_insert(after.total);
+    }
+}
+
 /// A bound above the cost of a valid plan is a bug, and proves nothing.
 fn withhold_false_bounds(plan: &mut Plan) {
     let summary = &mut plan.summary;
+    let (paid, resulting) = (summary.paid(), summary.paid_before_and_after().map(|(_, after)| after));
     let bounds = [
-        (&mut summary.lower_bound, Some(summary.hourly_cost)),
-        (&mut summary.resulting_lower_bound, summary.resulting_hourly_cost),
+        (&mut summary.lower_bound, Some(paid)),
+        (&mut summary.resulting_lower_bound, resulting.or(summary.resulting_hourly_cost)),
     ];
     for (bound, cost) in bounds {
         if bound.take_if(|bound| Some(Price::from_dollars(*bound)) > cost.map(Price::from_dollars)).is_some() {

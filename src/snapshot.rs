@@ -52,7 +52,9 @@ impl Snapshot {
         let invalid = |option: &str, why: &dyn fmt::Display| InputError::new(format!("{option}: {why}"));
         let now = options.now.map(TryInto::try_into).transpose().map_err(|why| invalid("now", &why))?;
         let sold_out = options.sold_out.iter().map(|text| text.parse().map_err(|why| invalid("sold_out", &why)));
+        let share = |text: &String| text.parse().map_err(|why| invalid("commitment_shares", &why));
         let what_if = WhatIf {
+            commitment_shares: options.commitment_shares.iter().map(share).collect::<Result<_, _>>()?,
             headroom: check_fraction("headroom", options.headroom)?,
             sold_out: sold_out.collect::<Result<_, _>>()?,
             ..WhatIf::default()
@@ -83,6 +85,8 @@ pub struct SnapshotOptions {
     pub headroom: f64,
     /// Offerings that cannot be had, each written `TYPE[:ZONE[:CAPACITY-TYPE]]` with `*` for any.
     pub sold_out: Vec<String>,
+    /// How much of the commitments, or of the one named, is this cluster's, each written `[NAME=]PERCENT`.
+    pub commitment_shares: Vec<String>,
 }
 
 /// Gathers Kubernetes objects, in any order. Kinds that do not bear on scheduling are skipped.

@@ -17,9 +17,15 @@ pub struct SavedObjects {
     pub warnings: Vec<Warning>,
 }
 
-/// Reads the whole cluster. With `anonymize_for`, it replaces every name but those that these catalogs use.
-pub fn snapshot(connection: &Connection, anonymize_for: Option<&[Arc<Catalog>]>) -> Result<SavedObjects> {
+/// Reads the whole cluster, and adds these Commitment objects. With `anonymize_for`, it replaces every name but those
+/// that these catalogs use.
+pub fn snapshot(
+    connection: &Connection,
+    commitments: Vec<Value>,
+    anonymize_for: Option<&[Arc<Catalog>]>,
+) -> Result<SavedObjects> {
     let mut collector = Collector::new(anonymize_for);
+    commitments.into_iter().for_each(|object| collector.add(podpack_ingest::COMMITMENT_SHAPE, object));
     let warnings = listing::read_pages(connection, &mut |kind, items| {
         items.into_iter().for_each(|item| collector.add(kind.shape, item));
         Ok(())

@@ -1,11 +1,12 @@
 //! Kubernetes and provider objects read into a [`podpack_model::Snapshot`].
 //!
 //! Each module imports only from those before it: `schema`, `syntax`, `kubernetes`, `karpenter`, `providers`,
-//! `registry`, `assembly`, `reader`. Old API versions and provider kinds are converted here, so no other crate knows
+//! `commitments`, `registry`, `assembly`, `reader`. Old API versions and provider kinds are converted here, so no other crate knows
 //! them. This is an internal crate of `podpack`; its API changes between releases.
 
 mod assembly;
 mod catalog_format;
+mod commitments;
 mod error;
 mod karpenter;
 mod kubernetes;
@@ -18,7 +19,8 @@ mod syntax;
 mod warnings;
 
 pub use catalog_format::catalog_object;
-pub use options::{ReadOptions, SoldOut, WhatIf};
+pub use commitments::SHAPE as COMMITMENT_SHAPE;
+pub use options::{CommitmentShare, ReadOptions, SoldOut, WhatIf};
 pub use providers::aws::capacity as aws_capacity;
 pub use providers::finishing::{finish_plan, with_free_choice};
 pub use providers::ibm::capacity as ibm_capacity;

@@ -62,6 +62,27 @@ pub struct WhatIf {
     /// Added to the price of every node, after the discount.
     pub node_fee: Price,
     pub sold_out: Vec<SoldOut>,
+    pub commitment_shares: Vec<CommitmentShare>,
+}
+
+/// How much of a commitment is this cluster's, written `[NAME=]PERCENT`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommitmentShare {
+    /// `None` for every commitment that is given no share of its own.
+    pub name: Option<Text>,
+    pub fraction: f64,
+}
+
+impl FromStr for CommitmentShare {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, number) = text.rsplit_once('=').map_or((None, text), |(name, number)| (Some(name.into()), number));
+        match number.strip_suffix('%').unwrap_or(number).parse::<f64>() {
+            Ok(percent) if (0.0..=100.0).contains(&percent) => Ok(Self { name, fraction: percent / 100.0 }),
+            _ => Err("expected a percentage from 0 to 100, alone or after a commitment's name, as in NAME=40".into()),
+        }
+    }
 }
 
 /// Offerings that are unavailable, written `TYPE[:ZONE[:CAPACITY-TYPE]]` with `*` or nothing for any.

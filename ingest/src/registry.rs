@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ahash::HashSet;
 
 use crate::catalog_format;
+use crate::commitments::{self, Commitments};
 use crate::error::Fallible;
 use crate::kubernetes::kinds as kubernetes;
 use crate::kubernetes::operators::OperatorResource;
@@ -17,6 +18,7 @@ use crate::warnings::Warnings;
 use podpack_model::{Catalog, InputError, Plan, Text, WarningCode};
 
 static CATALOG: Kind = global("podpack.dev", "InstanceCatalog", "", PRESENT);
+static COMMITMENT: Kind = global("podpack.dev", "Commitment", "", commitments::SHAPE);
 static PLAN: Kind = global("podpack.dev", "Plan", "", PRESENT);
 /// The node class of a provider that podpack does not know.
 static ANY_NODE_CLASS: Kind = global("", "NodeClass", "", PRESENT);
@@ -28,6 +30,7 @@ pub(crate) enum Layer {
     Kubernetes,
     Providers,
     Catalog,
+    Commitment,
     Plan,
     None,
 }
@@ -35,7 +38,11 @@ pub(crate) enum Layer {
 fn all() -> impl Iterator<Item = (&'static Kind, Layer)> {
     let of_kubernetes = kubernetes::KINDS.iter().map(|kind| (kind, Layer::Kubernetes));
     let of_providers = providers::kinds().iter().map(|&kind| (kind, Layer::Providers));
-    of_kubernetes.chain(of_providers).chain([(&CATALOG, Layer::Catalog), (&PLAN, Layer::Plan)])
+    of_kubernetes.chain(of_providers).chain([
+        (&CATALOG, Layer::Catalog),
+        (&COMMITMENT, Layer::Commitment),
+        (&PLAN, Layer::Plan),
+    ])
 }
 
 /// The kinds to fetch from an API server, in the order in which to list them.
@@ -57,6 +64,7 @@ pub(crate) struct Input {
     pub kubernetes: kubernetes::Objects,
     pub providers: providers::Registry,
     pub catalogs: Vec<Arc<Catalog>>,
+    pub commitments: Commitments,
     pub plan: Option<Plan>,
     pub operator_resources: Vec<OperatorResource>,
     /// The kind and name of each hook that is left out.
@@ -70,6 +78,7 @@ impl Input {
             Layer::Kubernetes => self.kubernetes.read(object),
             Layer::Providers => self.providers.read(object),
             Layer::Catalog => catalog_format::read(object).map(|catalog| self.catalogs.push(Arc::new(catalog))),
+            Layer::Commitment => self.commitments.read(object),
             Layer::Plan => self.read_plan(object),
             Layer::None => self.skip(object),
         }

@@ -4,6 +4,8 @@
 
 mod catalog;
 pub mod catalog_edit;
+mod commitment;
+mod coverage;
 mod deadline;
 mod disruption;
 mod drift;
@@ -26,6 +28,8 @@ mod volume;
 mod warning;
 
 pub use catalog::{Catalog, InstanceType, Offering};
+pub use commitment::{Commitment, CommitmentEnd, Cover, RateTable};
+pub use coverage::{CommitmentUse, Coverage};
 pub use deadline::Deadline;
 pub use disruption::{Allowance, Budget, ConsolidationPolicy, DisruptionPolicy, DisruptionReason, PodBudget};
 pub use drift::{DriftReport, Drifted, UnknownDrift};

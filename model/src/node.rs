@@ -44,6 +44,10 @@ pub struct Node {
     pub penalty: Price,
     /// It runs on a reservation or at an overlay's discount, so removing it may save nothing.
     pub prepaid: bool,
+    /// It is neither spot nor on a capacity reservation, so a commitment may cover it.
+    pub on_demand: bool,
+    /// What commitments match an on-demand node by: its labels under canonical keys, and those of its type.
+    pub billed_labels: Labels,
     pub do_not_disrupt: bool,
     /// A pending pod has been nominated for it.
     pub nominated: bool,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Text, Warning};
+use crate::{Coverage, Text, Warning};
 
 /// The nodes to launch and where each pod goes. Costs are dollars an hour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,12 @@ pub struct Plan {
     /// The node groups whose size changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scale: Vec<Scale>,
+    /// How the commitments are used once it is carried out; `None` without any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// How they are used before a repack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_coverage: Option<Coverage>,
     /// What a person should know before acting on it: first about the input, then about the solve.
     pub warnings: Vec<Warning>,
 }
@@ -52,6 +58,8 @@ impl Default for Plan {
             waves: None,
             stays: Vec::new(),
             scale: Vec::new(),
+            coverage: None,
+            current_coverage: None,
             warnings: Vec::new(),
         }
     }
@@ -97,6 +105,25 @@ pub struct Summary {
     /// No repack that places the same pods leaves all priced nodes cheaper.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resulting_lower_bound: Option<f64>,
+    /// With commitments, what is paid after a solve: all of them, and the list price of what they leave uncovered of
+    /// running and new nodes. The lower bounds and trade-offs of a plan that has a bill are of that bill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_bill: Option<f64>,
+    /// The bill with the new nodes of Karpenter's greedy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_hourly_bill: Option<f64>,
+    /// The bill before a repack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_hourly_bill: Option<f64>,
+    /// The bill after a repack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resulting_hourly_bill: Option<f64>,
+    /// The bill when `podpack apply` ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub realised_hourly_bill: Option<f64>,
+    /// The bill if Karpenter's greedy placed every pod that a repack may move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resulting_reference_hourly_bill: Option<f64>,
     /// What a part of a repack's moves would save.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trade_offs: Vec<TradeOff>,
@@ -105,6 +132,24 @@ pub struct Summary {
     pub default_catalog: Option<String>,
     /// Encoding and solving; not reading, validating or writing.
     pub solve_seconds: f64,
+}
+
+impl Summary {
+    /// What a solve minimised: the bill if there are commitments, and otherwise the cost of the new nodes.
+    pub fn paid(&self) -> f64 {
+        self.hourly_bill.unwrap_or(self.hourly_cost)
+    }
+
+    /// The same for Karpenter's greedy.
+    pub fn paid_by_reference(&self) -> Option<f64> {
+        self.reference_hourly_bill.or(self.reference_hourly_cost)
+    }
+
+    /// The bill before and after a repack if there are commitments, and otherwise the cost of all priced nodes.
+    pub fn paid_before_and_after(&self) -> Option<(f64, f64)> {
+        let bills = self.current_hourly_bill.zip(self.resulting_hourly_bill);
+        bills.or(self.current_hourly_cost.zip(self.resulting_hourly_cost))
+    }
 }
 
 /// The saving that a number of moves buys.

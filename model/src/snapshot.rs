@@ -1,6 +1,6 @@
 //! Everything that a plan depends on.
 
-use crate::{Daemon, DriftReport, Node, Pod, PodBudget, Pool, SharedVec, Text, Warning};
+use crate::{Commitment, Daemon, DriftReport, Node, Pod, PodBudget, Pool, Price, SharedVec, Text, Warning};
 
 /// A cluster at one moment. Every list is sorted by name or id, so the order of the input changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,10 @@ pub struct Snapshot {
     pub pools: Vec<Pool>,
     pub daemons: Vec<Daemon>,
     pub pod_budgets: Vec<PodBudget>,
+    /// In the order in which they apply, not by name.
+    pub commitments: SharedVec<Commitment>,
+    /// The part of every price that no commitment covers.
+    pub node_fee: Price,
     /// How many of the pending pods stand for a workload's missing replicas.
     pub from_templates: usize,
     /// How many of those are the runs of CronJobs.

@@ -96,6 +96,10 @@ pub enum WarningCode {
     ImportIncomplete,
     /// The files lack zones or limits, and these are assumed.
     ImportAssumed,
+    /// A commitment has ended, has not begun or is for other machines, and is not in the bill.
+    CommitmentLeftOut,
+    /// A node that a commitment covers may launch as a type that it does not cover.
+    CoverageAtRisk,
     /// A code that this release does not know.
     #[default]
     #[serde(other)]

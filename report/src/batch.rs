@@ -59,9 +59,9 @@ impl Total {
             total.placed += summary.placed;
             total.new_nodes += summary.new_nodes;
             total.hourly_cost += summary.hourly_cost;
-            total.hourly_saving += match (summary.current_hourly_cost, summary.resulting_hourly_cost) {
-                (Some(current), Some(resulting)) => current - resulting,
-                _ => summary.reference_hourly_cost.map_or(0.0, |reference| reference - summary.hourly_cost),
+            total.hourly_saving += match summary.paid_before_and_after() {
+                Some((current, resulting)) => current - resulting,
+                None => summary.paid_by_reference().map_or(0.0, |reference| reference - summary.paid()),
             };
         }
         total

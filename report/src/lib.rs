@@ -5,6 +5,7 @@
 //! This is an internal crate of `podpack`; its API changes between releases.
 
 pub mod batch;
+mod commitments;
 pub mod diff;
 mod document;
 pub mod fleets;

@@ -33,6 +33,9 @@ pub fn write_text(out: &mut dyn Write, verdict: &Verdict) -> Result<()> {
             counted(verdict.unplaced, "pod"),
             counted(verdict.preferences_given_up, "preference"),
         )?;
+        if let Some(bill) = verdict.hourly_bill {
+            writeln!(out, "With the commitments, the bill of all nodes is {} an hour.", dollars(bill, 3))?;
+        }
         return Ok(());
     }
     let mut by_rule: BTreeMap<Rule, Vec<&str>> = BTreeMap::new();

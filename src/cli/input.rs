@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use podpack::pipeline;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
-use podpack_ingest::{ReadOptions, Reader, SoldOut, WhatIf};
+use podpack_ingest::{CommitmentShare, ReadOptions, Reader, SoldOut, WhatIf};
 use podpack_model::{Catalog, Plan, Price, Snapshot, Warning};
 
 use crate::cli::units;
@@ -20,6 +20,18 @@ const STANDARD_INPUT: &str = "standard input";
 
 pub fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Reads the values of `-f`.
+pub fn add_files(reader: &mut Reader, paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
+        if is_standard_input(path) {
+            reader.add_stream(STANDARD_INPUT, io::stdin())?;
+        } else {
+            reader.add_path(path)?;
+        }
+    }
+    Ok(())
 }
 
 /// Reads a saved plan from a file, or from standard input for `-`.
@@ -56,13 +68,7 @@ impl InputFlags {
         for catalog in self.catalogs.load()? {
             reader.add_catalog(catalog);
         }
-        for path in &self.files {
-            if is_standard_input(path) {
-                reader.add_stream(STANDARD_INPUT, io::stdin())?;
-            } else {
-                reader.add_path(path)?;
-            }
-        }
+        add_files(&mut reader, &self.files)?;
         self.kustomizations.iter().try_for_each(|folder| reader.add_kustomization(folder))?;
         let cluster_warnings = self.add_cluster(&mut reader)?;
         ensure!(
@@ -141,6 +147,9 @@ pub struct WhatIfFlags {
     /// Offerings that cannot be had, with `*` for any; repeatable
     #[arg(long, value_name = "TYPE[:ZONE[:CAPACITY-TYPE]]", value_delimiter = ',')]
     sold_out: Vec<SoldOut>,
+    /// How much of the commitments, or of the one named, is this cluster's; repeatable
+    #[arg(long, value_name = "[NAME=]PERCENT", value_delimiter = ',')]
+    commitment_share: Vec<CommitmentShare>,
 }
 
 impl WhatIfFlags {
@@ -152,6 +161,7 @@ impl WhatIfFlags {
             discount: self.discount,
             node_fee: Price::from_dollars(self.node_fee),
             sold_out: self.sold_out.clone(),
+            commitment_shares: self.commitment_share.clone(),
         };
         ReadOptions { now: self.now, what_if, ..ReadOptions::default() }
     }

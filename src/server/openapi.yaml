@@ -91,6 +91,8 @@ components:
         apiVersion: {type: string, enum: [podpack.dev/v1]}
         kind: {type: string, enum: [Plan]}
         summary: {$ref: "#/components/schemas/Summary"}
+        coverage: {$ref: "#/components/schemas/Coverage"}
+        currentCoverage: {$ref: "#/components/schemas/Coverage"}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         placements:
           type: array
@@ -145,6 +147,25 @@ components:
         properties:
           code: {type: string, description: "Stable, such as UnknownField. Later releases may add codes."}
           message: {type: string}
+    Coverage:
+      type: object
+      required: [onDemandHourlyCost, coveredHourlyCost, unusedHourly, commitments]
+      properties:
+        onDemandHourlyCost: {type: number, description: The list price of the on-demand nodes.}
+        coveredHourlyCost: {type: number, description: The part of that which commitments cover.}
+        unusedHourly: {type: number, description: What is paid for commitments and covers nothing.}
+        commitments:
+          type: array
+          items:
+            type: object
+            required: [name, hourly, unusedHourly, coveredHourlyCost]
+            properties:
+              name: {type: string}
+              hourly: {type: number}
+              unusedHourly: {type: number}
+              coveredHourlyCost: {type: number}
+              end: {type: string, format: date-time}
+              expiresInDays: {type: integer, description: Only if 90 or fewer.}
     Summary:
       type: object
       required: [pods, placed, newNodes, hourlyCost, solveSeconds]
@@ -160,6 +181,11 @@ components:
         resultingHourlyCost: {type: number, description: Of all priced nodes after a repack.}
         resultingReferenceHourlyCost: {type: number, description: The same if that greedy placed every movable pod.}
         resultingLowerBound: {type: number, description: No repack leaves all priced nodes cheaper.}
+        hourlyBill: {type: number, description: "With commitments, what is paid after a solve. The bounds are then of the bill."}
+        referenceHourlyBill: {type: number, description: The bill with the new nodes of Karpenter's greedy.}
+        currentHourlyBill: {type: number, description: The bill before a repack.}
+        resultingHourlyBill: {type: number, description: The bill after a repack.}
+        resultingReferenceHourlyBill: {type: number, description: The same if that greedy placed every movable pod.}
         tradeOffs:
           type: array
           items:
@@ -211,6 +237,7 @@ components:
         unplaced: {type: integer}
         preferencesGivenUp: {type: integer}
         hourlyCost: {type: number}
+        hourlyBill: {type: number, description: "With commitments, the bill once the plan is carried out."}
         warnings: {$ref: "#/components/schemas/Warnings"}
     Status:
       type: object

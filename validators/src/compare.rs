@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ahash::{AHashMap, AHashSet};
 use podpack_model::{Plan, Pod, Settings, Snapshot, Text};
 
+use crate::bill::bill_after;
 use crate::launch::NodeSource;
 use crate::matching::is_same_cost;
 use crate::resolved::ResolvedPlan;
@@ -43,11 +44,15 @@ pub fn compare(snapshot: &Snapshot, plan: &Plan, reference: &Plan, settings: &Se
     None
 }
 
-/// The cost of the new nodes with the penalties of overlays, which is what a solver is asked to lower.
+/// The cost of the new nodes, or with commitments the bill, with the penalties of overlays, which is what a solver is asked to lower.
 fn ranking_cost(snapshot: &Snapshot, plan: &Plan) -> f64 {
     let sources = NodeSource::all(snapshot);
     let resolved = ResolvedPlan::new(snapshot, &sources, plan, &mut Verdict::default());
-    resolved.new_nodes.iter().map(|new| new.launch.offering.ranking_price().dollars()).sum()
+    let offerings = resolved.new_nodes.iter().map(|new| new.launch.offering);
+    match snapshot.commitments.is_empty() {
+        true => offerings.map(|offering| offering.ranking_price().dollars()).sum(),
+        false => bill_after(snapshot, plan).total + offerings.map(|offering| offering.penalty.dollars()).sum::<f64>(),
+    }
 }
 
 /// For each set of equal pods, one of them, and how many more of the set `plan` places than `reference`.

@@ -5,6 +5,7 @@
 //! between releases.
 
 mod alternatives;
+mod bill;
 mod compare;
 mod daemons;
 mod domains;
@@ -29,6 +30,7 @@ use podpack_model::{Plan, Settings, Snapshot};
 use crate::launch::NodeSource;
 use crate::resolved::ResolvedPlan;
 
+pub use bill::{Bill, BilledNode, bill, bill_after, bill_now};
 pub use compare::compare;
 pub use daemons::daemon_requests;
 pub use verdict::{Rule, Verdict, Violation};

@@ -2,6 +2,7 @@
 
 use podpack_model::Price;
 
+use crate::bill::{bill_after, bill_now};
 use crate::matching::is_same_cost;
 use crate::resolved::ResolvedPlan;
 use crate::{Rule, Verdict};
@@ -31,8 +32,18 @@ pub fn check(resolved: &ResolvedPlan, verdict: &mut Verdict) {
         let removed = resolved.removals.iter().filter_map(|removed| removed.node.price).sum::<Price>().dollars();
         totals.push(("resultingHourlyCost", resulting, current - removed + cost));
     }
+    if is_priced && !resolved.snapshot.commitments.is_empty() {
+        let (now, after) = (bill_now(resolved.snapshot).total, bill_after(resolved.snapshot, plan).total);
+        verdict.hourly_bill = Some(after);
+        totals.extend([
+            ("hourlyBill", summary.hourly_bill.unwrap_or(0.0), after),
+            ("currentHourlyBill", summary.current_hourly_bill.unwrap_or(0.0), now),
+            ("resultingHourlyBill", summary.resulting_hourly_bill.unwrap_or(0.0), after),
+        ]);
+    }
     for (field, stated, actual) in totals {
-        let is_right = if field.ends_with("Cost") { is_same_cost(stated, actual) } else { stated == actual };
+        let is_money = field.ends_with("Cost") || field.ends_with("Bill");
+        let is_right = if is_money { is_same_cost(stated, actual) } else { stated == actual };
         if stated != 0.0 && !is_right {
             verdict.reject(Rule::Summary, format!("summary.{field} is {stated}, but the plan comes to {actual}"));
         }

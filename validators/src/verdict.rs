@@ -17,6 +17,9 @@ pub struct Verdict {
     pub preferences_given_up: usize,
     /// The cost of the new nodes at the catalog's prices, in dollars an hour.
     pub hourly_cost: f64,
+    /// With commitments, the bill of all nodes once the plan is carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_bill: Option<f64>,
 }
 
 impl Verdict {

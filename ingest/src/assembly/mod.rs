@@ -26,7 +26,16 @@ pub fn assemble(
     options: &ReadOptions,
     now: Timestamp,
 ) -> Fallible<Snapshot> {
-    let Input { kubernetes: mut objects, providers, mut catalogs, operator_resources, hooks, mut warnings, .. } = input;
+    let Input {
+        kubernetes: mut objects,
+        providers,
+        mut catalogs,
+        commitments,
+        operator_resources,
+        hooks,
+        mut warnings,
+        ..
+    } = input;
     what_if::check(&options.what_if)?;
     objects.interner = Default::default();
     sort_distinct(&mut objects.pods)?;
@@ -37,6 +46,7 @@ pub fn assemble(
     snapshot.warnings.extend(catalogs.iter().flat_map(|catalog| catalog.warnings.iter().cloned()));
     catalogs.extend(default_catalog);
     what_if::warn_of_unmatched_sold_out(&options.what_if, &catalogs, &mut warnings);
+    let given = catalogs.clone();
     let catalogs = Catalogs::new(catalogs.iter().map(|c| what_if::sell_out(&options.what_if, c)).collect());
     let templates = objects.pods.iter().map(|pod| &pod.template).chain(objects.workloads.iter().map(|w| &w.template));
     let (nodes, volume_limits) = (std::mem::take(&mut objects.nodes), std::mem::take(&mut objects.volume_limits));
@@ -57,6 +67,7 @@ pub fn assemble(
     snapshot.pod_budgets = budgets::resolve(objects.pod_budgets, &snapshot.nodes, &snapshot.pending);
     requests::warn_of_pods_without(&snapshot, &mut warnings);
     what_if::apply(&options.what_if, &mut snapshot);
+    commitments.assemble(&mut snapshot, &given, &options.what_if, now, &mut warnings)?;
     snapshot.warnings.extend(warnings.into_list());
     Ok(snapshot)
 }

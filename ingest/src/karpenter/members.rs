@@ -230,6 +230,7 @@ pub fn price(members: &mut [Member], pools: &[PoolRecord], catalogs: &Catalogs, 
         node.penalty = offering.map_or(Price(0), |offering| offering.penalty);
         let is_discounted = node.penalty == Price(0) && offering.is_some_and(|offering| offering.price_overlaid);
         node.prepaid = capacity_type == keys::RESERVED || is_discounted;
+        node.on_demand = capacity_type == keys::ON_DEMAND;
         node.price = offering.map(|offering| offering.price);
     }
 }

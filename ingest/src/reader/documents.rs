@@ -156,6 +156,10 @@ impl DocumentReader<'_> {
         }
         let api_version = api_version.or(listed_as.map(|item| &*item.api_version)).unwrap_or_default();
         match kind.or(listed_as.map(|item| &*item.kind)).unwrap_or_default() {
+            "" if self.input.commitments.read_api_output(root, &self.source)? => {
+                self.seen.count += 1;
+                Ok(())
+            }
             "" if self.input.providers.read_api_output(root)? || root.entries()?.next().is_none() => Ok(()),
             "" => self.not_a_manifest(root, "holds an object without a `kind`"),
             kind => self.object(root, api_version, kind),

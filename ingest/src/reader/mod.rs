@@ -23,7 +23,7 @@ use crate::syntax::stream::{self, decode};
 use crate::syntax::tape::{ObjectLimit, Part};
 use crate::syntax::{Field, json};
 use documents::{DocumentReader, SeenObjects};
-use podpack_model::{Catalog, InputError, Plan, Pod, Snapshot, WarningCode};
+use podpack_model::{Catalog, InputError, Plan, Pod, Snapshot, Warning, WarningCode};
 
 /// Gathers objects from any number of sources into one [`Snapshot`].
 pub struct Reader {
@@ -97,6 +97,12 @@ impl Reader {
     /// Takes the Plan that was among the objects.
     pub fn take_plan(&mut self) -> Option<Plan> {
         self.input.plan.take()
+    }
+
+    /// The commitments that were read, as Commitment objects, and the warnings about the input.
+    pub fn into_commitment_objects(self) -> Result<(Vec<serde_json::Value>, Vec<Warning>), InputError> {
+        let Input { commitments, mut warnings, .. } = self.input;
+        Ok((commitments.into_objects(self.now, &mut warnings)?, warnings.into_list()))
     }
 
     /// Relates the objects to each other. `default_catalog` is called only if no catalog was added.

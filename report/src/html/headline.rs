@@ -12,14 +12,15 @@ use crate::unplaced::{self, Unplaced};
 
 const UNPLACED_GROUPS_SHOWN: usize = 10;
 
-/// The cost of all priced nodes before and after, if the plan is a repack.
+/// The bill, or the cost of all priced nodes, before and after, if the plan is a repack.
 fn repack_costs(plan: &Plan) -> Option<(f64, f64)> {
-    plan.summary.current_hourly_cost.zip(plan.summary.resulting_hourly_cost)
+    plan.summary.paid_before_and_after()
 }
 
 pub fn header(&Report { snapshot, plan, provenance, .. }: &Report, loads: &Loads) -> Markup {
     let (title, lead) = match repack_costs(plan) {
         Some((now, after)) => repack_words(plan, now, after),
+        None if plan.coverage.is_some() => solve_words(plan, 0.0),
         None => solve_words(plan, cost(loads.in_state(State::Kept))),
     };
     html! {
@@ -56,7 +57,7 @@ pub fn header(&Report { snapshot, plan, provenance, .. }: &Report, loads: &Loads
 /// `running` is the cost of the nodes that run already.
 fn solve_words(plan: &Plan, running: f64) -> (Markup, String) {
     let summary = &plan.summary;
-    let (cost, pods) = (summary.hourly_cost, counted(summary.placed, "pod"));
+    let (cost, pods) = (summary.paid(), counted(summary.placed, "pod"));
     if plan.placements.is_empty() {
         return (html! { "Nothing to plan" }, "No pod is waiting for a node.".into());
     } else if plan.nodes.is_empty() {
@@ -65,7 +66,8 @@ fn solve_words(plan: &Plan, running: f64) -> (Markup, String) {
     let title = html! {
         (monthly(cost)) " a month"
         @if running > 0.0 { " for new nodes" }
-        @if let Some(greedy) = summary.reference_hourly_cost.filter(|greedy| greedy - cost > ROUNDING) {
+        @if plan.coverage.is_some() { " with the commitments" }
+        @if let Some(greedy) = summary.paid_by_reference().filter(|greedy| greedy - cost > ROUNDING) {
             ", " em { (share(greedy - cost, greedy, 1)) " less" } " than Karpenter’s greedy"
         }
     };
@@ -159,9 +161,7 @@ pub fn figures(plan: &Plan, loads: &Loads) -> Markup {
     let mut figures = Vec::new();
     let (saving, against) = match repack_costs(plan) {
         Some((now, after)) => (now - after, "against today"),
-        None => {
-            (summary.reference_hourly_cost.map_or(0.0, |greedy| greedy - summary.hourly_cost), "against the greedy")
-        }
+        None => (summary.paid_by_reference().map_or(0.0, |greedy| greedy - summary.paid()), "against the greedy"),
     };
     if saving > ROUNDING {
         figures.push(("Saved in a year", dollars(saving * HOURS_A_MONTH * 12.0, 0), against.into()));
@@ -197,8 +197,12 @@ pub fn figures(plan: &Plan, loads: &Loads) -> Markup {
 pub fn comparison(plan: &Plan, loads: &Loads) -> Markup {
     let (summary, repack) = (&plan.summary, repack_costs(plan));
     let (greedy, ours, bound) = match repack {
-        Some((_, after)) => (summary.resulting_reference_hourly_cost, after, summary.resulting_lower_bound),
-        None => (summary.reference_hourly_cost, summary.hourly_cost, summary.lower_bound),
+        Some((_, after)) => (
+            summary.resulting_reference_hourly_bill.or(summary.resulting_reference_hourly_cost),
+            after,
+            summary.resulting_lower_bound,
+        ),
+        None => (summary.paid_by_reference(), summary.paid(), summary.lower_bound),
     };
     let greedy_note = match summary.reference_placed {
         _ if repack.is_some() => "every movable pod placed afresh",
@@ -212,7 +216,11 @@ pub fn comparison(plan: &Plan, loads: &Loads) -> Markup {
         ("Lower bound", "no plan for these pods is cheaper", "bound", bound),
     ];
     let dearest = rows.iter().filter_map(|row| row.3).fold(0.0, f64::max);
-    let subject = if repack.is_none() && loads.before().next().is_some() { "the new nodes" } else { "all nodes" };
+    let subject = match repack {
+        _ if plan.coverage.is_some() => "all nodes with the commitments",
+        None if loads.before().next().is_some() => "the new nodes",
+        _ => "all nodes",
+    };
     html! {
         @if dearest > 0.0 {
             section #cost {

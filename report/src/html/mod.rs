@@ -3,6 +3,7 @@
 //! All of its content is in the markup, so that it prints whole and shows in a mail preview. `page.js` only searches,
 //! and shows one node's details at a time.
 
+mod commitments;
 mod headline;
 mod markup;
 mod nodes;
@@ -40,6 +41,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
                 (headline::unplaced(report))
                 (headline::figures(plan, &loads))
                 (headline::comparison(plan, &loads))
+                (commitments::section(plan))
                 (warnings(report))
                 (spend::section(&loads))
                 (steps::sections(plan, &loads))

@@ -31,7 +31,7 @@ fn scale(plan: &Plan) -> Markup {
 
 fn trade_offs(plan: &Plan) -> Markup {
     let summary = &plan.summary;
-    let whole = summary.current_hourly_cost.zip(summary.resulting_hourly_cost).map_or(0.0, |(now, after)| now - after);
+    let whole = summary.paid_before_and_after().map_or(0.0, |(now, after)| now - after);
     let row = |class, moves, saving| chart_row(class, html! { (counted(moves, "move")) }, saving, whole, None);
     html! {
         @if whole > 0.0 && !summary.trade_offs.is_empty() {

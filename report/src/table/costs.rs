@@ -20,24 +20,26 @@ impl Costs {
 
 pub fn write(out: &mut dyn Write, report: &Report, loads: &Loads) -> io::Result<()> {
     let (plan, summary) = (report.plan, &report.plan.summary);
-    let mut costs = Costs(Columns::new(&["COST", ">HOURLY", ">MONTHLY", ""]));
+    let has_bill = plan.coverage.is_some();
+    let mut costs = Costs(Columns::new(&[if has_bill { "BILL" } else { "COST" }, ">HOURLY", ">MONTHLY", ""]));
     let cost = cost_of(plan);
-    let running = if plan.removals.is_some() { 0.0 } else { loads::cost(loads.in_state(State::Kept)) };
-    match summary.current_hourly_cost {
-        Some(current) => {
+    let running = if plan.removals.is_some() || has_bill { 0.0 } else { loads::cost(loads.in_state(State::Kept)) };
+    match summary.paid_before_and_after() {
+        Some((current, _)) => {
             costs.row("The cluster now", current, "");
             costs.row("After this plan", cost, saving(current, cost));
-            if let Some(greedy) = summary.resulting_reference_hourly_cost {
+            if let Some(greedy) = summary.resulting_reference_hourly_bill.or(summary.resulting_reference_hourly_cost) {
                 costs.row("Karpenter's greedy", greedy, "if it placed every movable pod afresh");
             }
             if let Some(bound) = summary.resulting_lower_bound {
                 costs.row("Lower bound", bound, gap(plan, bound));
             }
         }
-        None if plan.nodes.is_empty() => return Ok(()),
+        None if plan.nodes.is_empty() && !has_bill => return Ok(()),
         None => {
-            costs.row("This plan", cost, if running > 0.0 { "the new nodes alone" } else { "" });
-            if let Some(reference) = summary.reference_hourly_cost {
+            let of_new_nodes = if running > 0.0 { "the new nodes alone" } else { "" };
+            costs.row("This plan", cost, if has_bill { "all nodes, and the commitments" } else { of_new_nodes });
+            if let Some(reference) = summary.paid_by_reference() {
                 costs.row("Karpenter's greedy", reference, against_reference(summary, reference));
             }
             if let Some(bound) = summary.lower_bound {
@@ -50,6 +52,10 @@ pub fn write(out: &mut dyn Write, report: &Report, loads: &Loads) -> io::Result<
     if extra > 0.0 {
         costs.row("Dearest alternatives", cost + extra, "if each NodeClaim got its dearest type");
     }
+    if has_bill {
+        let all_nodes = summary.resulting_hourly_cost.unwrap_or_else(|| loads::cost(loads.after()));
+        costs.row("At list prices", all_nodes, "the same nodes without commitments");
+    }
     if let Some(free) = report.free_choice {
         costs.row("Free choice of types", cost_of(free), worth_of_choice(plan, free));
     }
@@ -60,20 +66,20 @@ pub fn write(out: &mut dyn Write, report: &Report, loads: &Loads) -> io::Result<
     costs.0.write(out)
 }
 
-/// The whole cluster's cost after a repack; otherwise that of the new nodes.
+/// The bill if there are commitments. Otherwise the whole cluster's cost after a repack, or that of the new nodes.
 fn cost_of(plan: &Plan) -> f64 {
-    plan.summary.resulting_hourly_cost.unwrap_or(plan.summary.hourly_cost)
+    plan.summary.paid_before_and_after().map_or(plan.summary.paid(), |(_, after)| after)
 }
 
 fn against_reference(summary: &Summary, reference: f64) -> String {
     let more_placed = summary.reference_placed.map_or(0, |placed| summary.placed.saturating_sub(placed));
     if more_placed > 0 {
         format!("but it leaves out {}", counted(more_placed, "more pod"))
-    } else if summary.hourly_cost > reference + ROUNDING {
+    } else if summary.paid() > reference + ROUNDING {
         // A plan is dearer than the reference only for what outranks cost.
         "but is worse in priorities or weights".into()
     } else {
-        saving(reference, summary.hourly_cost)
+        saving(reference, summary.paid())
     }
 }
 

@@ -20,6 +20,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     write_scale(out, plan)?;
     repack::write_steps(out, plan, &loads)?;
     costs::write(out, report, &loads)?;
+    crate::commitments::write_table(out, plan)?;
     repack::write_trade_offs(out, plan)?;
     if report.list_stays {
         repack::write_stays(out, plan)?;

@@ -57,7 +57,9 @@ fn few(names: &[Text]) -> String {
 
 pub fn write_trade_offs(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
     let summary = &plan.summary;
-    let (Some(current), [_, ..]) = (summary.current_hourly_cost, &summary.trade_offs[..]) else { return Ok(()) };
+    let (Some((current, _)), [_, ..]) = (summary.paid_before_and_after(), &summary.trade_offs[..]) else {
+        return Ok(());
+    };
     let mut table = Columns::new(&[">WITH --max-moves", ">SAVES MONTHLY", ">OF THE COST"]);
     for trade in &summary.trade_offs {
         let monthly = dollars(trade.hourly_saving * HOURS_A_MONTH, 0);

@@ -21,12 +21,13 @@ pub fn write(out: &mut dyn Write, &Report { snapshot, plan, .. }: &Report) -> io
     if !sentences.is_empty() {
         write_wrapped(out, "", &sentences.join(" "))?;
     }
-    let costs = plan.summary.current_hourly_cost.zip(plan.summary.resulting_hourly_cost);
+    let costs = plan.summary.paid_before_and_after();
     let cost = match costs {
         Some((now, after)) if now - after > notes::ROUNDING => {
             format!("The plan saves {} a month.", monthly(now - after))
         }
         Some((_, after)) => format!("The cluster will cost {} a month.", monthly(after)),
+        None if plan.coverage.is_some() => format!("The bill will be {} a month.", monthly(plan.summary.paid())),
         None => format!("The new nodes cost {} a month.", monthly(plan.summary.hourly_cost)),
     };
     notes::condition(plan).map_or(Ok(()), |condition| write_wrapped(out, "", &format!("{cost} {condition}")))
