@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 )
@@ -26,10 +27,11 @@ var (
 type kubelets struct{ api client.Client }
 
 func (k kubelets) register(manager ctrl.Manager) error {
+	sideBySide := controller.Options{MaxConcurrentReconciles: 16}
 	return errors.Join(
-		ctrl.NewControllerManagedBy(manager).Named("kubelet").For(&corev1.Pod{}).
+		ctrl.NewControllerManagedBy(manager).Named("kubelet").For(&corev1.Pod{}).WithOptions(sideBySide).
 			Complete(reconcile.AsReconciler(k.api, podRunner(k))),
-		ctrl.NewControllerManagedBy(manager).Named("node-lifecycle").For(&corev1.Node{}).
+		ctrl.NewControllerManagedBy(manager).Named("node-lifecycle").For(&corev1.Node{}).WithOptions(sideBySide).
 			Complete(reconcile.AsReconciler(k.api, nodeTainter(k))),
 	)
 }

@@ -1,12 +1,15 @@
 // Command karpenter runs Karpenter's own controllers over a cloud without machines, and stands in for the kubelets.
 //
-// Usage: karpenter KUBECONFIG CATALOG, where CATALOG is a file with one InstanceCatalog as JSON.
+// Usage: karpenter KUBECONFIG CATALOG SPEED, where CATALOG is a file with one InstanceCatalog as JSON, and the waits of
+// consolidation are divided by the whole number SPEED.
 package main
 
 import (
 	"context"
 	"os"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-logr/zapr"
 	"github.com/samber/lo"
@@ -42,6 +45,7 @@ var indexes = map[client.Object][]string{
 
 func main() {
 	ctx := injection.WithOptionsOrDie(context.Background(), options.Injectables...)
+	options.FromContext(ctx).DisableClusterStateObservability = true
 	ctrl.SetLogger(zapr.NewLogger(logging.NewLogger(ctx, "controller")))
 
 	config := lo.Must(clientcmd.BuildConfigFromFlags("", os.Args[1]))
@@ -60,8 +64,11 @@ func main() {
 	api, now := manager.GetClient(), clock.RealClock{}
 	cloud := newCloud(ctx, api, lo.Must(readCatalog(os.Args[2])))
 	recorder := events.NewRecorder(manager.GetEventRecorderFor("karpenter"))
-	cluster, overlays := state.NewCluster(now, api, cloud), nodeoverlay.NewInstanceTypeStore()
-	for _, controller := range controllers.NewControllers(ctx, manager, now, api, recorder, cloud, cloud, cluster, overlays) {
+	fast := fastClock{start: time.Now(), speed: time.Duration(lo.Must(strconv.Atoi(os.Args[3])))}
+	cluster, overlays := state.NewCluster(fast, api, cloud), nodeoverlay.NewInstanceTypeStore()
+	all := controllers.NewControllers(ctx, manager, now, api, recorder, cloud, cloud, cluster, overlays)
+	hasten(all, fast, api, cloud, recorder, cluster)
+	for _, controller := range all {
 		lo.Must0(controller.Register(ctx, manager))
 	}
 	lo.Must0(kubelets{api}.register(manager))

@@ -1,6 +1,7 @@
 //! Plain JSON calls to a Kubernetes API server.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
@@ -110,6 +111,13 @@ impl Api {
         self.agent.get(format!("{}{path}", self.url)).call().is_ok_and(|response| response.status().is_success())
     }
 
+    /// The body of an answer, as it arrives.
+    pub(crate) fn stream(&self, path: &str) -> Result<impl Read + use<>> {
+        let response = self.agent.get(format!("{}{path}", self.url)).call()?;
+        ensure!(response.status().is_success(), "GET {path}: {}", response.status());
+        Ok(response.into_body().into_reader())
+    }
+
     fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value> {
         let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
@@ -120,6 +128,6 @@ impl Api {
         .with_context(|| format!("{method} {path}"))?;
         let text = response.body_mut().with_config().read_to_string()?;
         ensure!(response.status().is_success(), "{method} {path}: {}: {text}", response.status());
-        serde_json::from_str(&text).with_context(|| format!("{method} {path}"))
+        text.parse::<Value>().with_context(|| format!("{method} {path}"))
     }
 }

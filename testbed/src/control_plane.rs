@@ -29,9 +29,34 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts etcd and kube-apiserver, with RBAC, and waits until the `default` namespace exists.
     pub fn start() -> Result<Self> {
+        Self::start_in(TempDir::new()?)
+    }
+
+    /// Starts with the objects that [`Self::save`] left in the folder `saved`.
+    pub(crate) fn start_from(saved: &Path) -> Result<Self> {
+        let folder = TempDir::new()?;
+        copy_folder(&saved.join("etcd"), folder.path())?;
+        Self::start_in(folder)
+    }
+
+    /// Stops the cluster, and copies its objects into the folder `saved`.
+    pub fn save(mut self, saved: &Path) -> Result<()> {
+        self.stop_scheduler();
+        // etcd stops last, once nothing writes to it.
+        while self.servers.pop().is_some() {}
+        fs::create_dir_all(saved)?;
+        copy_folder(&self.folder().join("etcd"), saved)
+    }
+
+    /// Where its programs run, and keep their logs.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn start_in(folder: TempDir) -> Result<Self> {
         let (port, proxy_port) = (free_port()?, free_port()?);
         let api = Api::new(format!("http://127.0.0.1:{proxy_port}"));
-        let mut plane = Self { api, servers: Vec::new(), scheduler: None, port, folder: TempDir::new()? };
+        let mut plane = Self { api, servers: Vec::new(), scheduler: None, port, folder };
 
         let token = format!("{:016x}", RandomState::new().hash_one(port));
         fs::write(plane.folder.path().join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
@@ -179,4 +204,10 @@ impl ControlPlane {
     fn wait_for(&mut self, what: &str, is_ready: impl Fn(&Api) -> bool) -> Result<()> {
         wait_until(what, STARTUP_PATIENCE, || self.check().map(|()| is_ready(&self.api)))
     }
+}
+
+fn copy_folder(folder: &Path, into: &Path) -> Result<()> {
+    let copied = finish(Command::new("cp").arg("-R").arg(folder).arg(into), b"")?;
+    ensure!(copied.status == 0, "{}", copied.stderr);
+    Ok(())
 }

@@ -12,6 +12,7 @@ mod scheduler;
 pub mod schema;
 mod shared;
 mod staging;
+mod watch;
 
 pub use api::Api;
 pub use control_plane::ControlPlane;
@@ -23,3 +24,4 @@ pub use process::{Run, Server, free_port, run, wait_until};
 pub use scheduler::{Scheduler, Scoring};
 pub use shared::shared_path;
 pub use staging::pod_path;
+pub use watch::{Change, Watch, version_of};
