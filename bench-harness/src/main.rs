@@ -4,6 +4,7 @@ mod bench;
 mod compare;
 mod effort;
 mod files;
+mod live;
 mod peers;
 mod programs;
 mod realised;
@@ -46,6 +47,10 @@ enum Command {
     Peer(peers::Args),
     /// Play plans through the real kube-scheduler, and report what they cost once every pod runs.
     Realised(realised::Args),
+    /// Let the real Karpenter settle, run `podpack apply`, and report what the cluster costs once both have settled.
+    Settled(live::settled::Args),
+    /// Play a compressed day with the real Karpenter alone and with `podpack operate` beside it, and compare the bills.
+    Day(live::day::Args),
     #[command(hide = true)]
     Watch(watch::Args),
     #[command(hide = true)]
@@ -60,6 +65,8 @@ fn main() -> ExitCode {
         Command::Render(args) => report::render(&args).map(|()| true),
         Command::Peer(args) => peers::run(&args).map(|()| true),
         Command::Realised(args) => realised::run(args).map(|()| true),
+        Command::Settled(args) => live::settled::run(&args).map(|()| true),
+        Command::Day(args) => live::day::run(&args).map(|()| true),
         Command::Watch(args) => watch::run(&args).map(|()| true),
         Command::TimeReading(args) => rows::reading::probe(&args).map(|()| true),
     };

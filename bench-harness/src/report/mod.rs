@@ -4,7 +4,7 @@ pub mod format;
 mod markdown;
 mod page;
 mod plots;
-mod svg;
+pub mod svg;
 
 use std::path::PathBuf;
 

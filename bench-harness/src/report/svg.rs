@@ -1,4 +1,4 @@
-//! A scatter plot as SVG, for light and dark pages.
+//! A scatter or line plot as SVG, for light and dark pages.
 
 use super::format::escape_html;
 
@@ -38,6 +38,9 @@ pub struct Point {
     pub label: String,
 }
 
+/// A point, after its place in the drawing.
+type Placed<'a> = (f64, f64, &'a Point);
+
 /// Evenly spaced ticks that span some values.
 struct Scale {
     logarithmic: bool,
@@ -71,6 +74,22 @@ impl Scale {
 impl Plot {
     /// `None` if there is no point to draw.
     pub fn draw(&self) -> Option<String> {
+        self.draw_with(|index, series, placed| {
+            let each = |&(x, y, point): &Placed| mark(index, x, y, &format!("{}, {}", point.label, series.name));
+            placed.iter().map(each).collect()
+        })
+    }
+
+    /// Draws each series as a line through its points.
+    pub fn draw_lines(&self) -> Option<String> {
+        self.draw_with(|index, _, placed| {
+            let points = Vec::from_iter(placed.iter().map(|(x, y, _)| format!("{x:.0},{y:.0}"))).join(" ");
+            let colour = COLOURS[index % COLOURS.len()];
+            format!("<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"2\"/>\n")
+        })
+    }
+
+    fn draw_with(&self, draw_series: impl Fn(usize, &Series, &[Placed]) -> String) -> Option<String> {
         let is_drawable =
             |point: &&Point| (!self.x.logarithmic || point.x > 0.0) && (!self.y.logarithmic || point.y > 0.0);
         let points = || self.series.iter().flat_map(|series| &series.points).filter(is_drawable);
@@ -83,10 +102,10 @@ impl Plot {
             body += &mark(index, RIGHT + 24.0, legend_y, &series.name);
             body += &text(RIGHT + 36.0, legend_y + 4.0, "start", &series.name);
             legend_y += 22.0;
-            for point in series.points.iter().filter(is_drawable) {
-                let (x, y) = (across.place(point.x, LEFT, RIGHT), up.place(point.y, BOTTOM, TOP));
-                body += &mark(index, x, y, &format!("{}, {}", point.label, series.name));
-            }
+            let drawable = series.points.iter().filter(is_drawable);
+            let placed =
+                drawable.map(|point| (across.place(point.x, LEFT, RIGHT), up.place(point.y, BOTTOM, TOP), point));
+            body += &draw_series(index, series, &Vec::from_iter(placed));
         }
         Some(format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" viewBox=\"0 0 {WIDTH} {HEIGHT}\" role=\"img\" \

@@ -18,6 +18,7 @@ use podpack_model::Catalog;
 use family::FAMILIES;
 pub use family::Family;
 use list::ListWriter;
+pub use objects::ZONES;
 pub use running::claim_and_node;
 
 const MAX_SIZE: usize = 10_000_000;

@@ -1,0 +1,10 @@
+//! podpack beside the real Karpenter controller, on clusters without machines.
+
+mod catalog;
+mod cluster;
+pub mod day;
+mod fleet;
+mod load;
+mod record;
+pub mod settled;
+mod setup;
