@@ -27,6 +27,7 @@
 
 #![warn(missing_docs)]
 
+mod change;
 mod error;
 mod options;
 #[doc(hidden)]
@@ -34,12 +35,14 @@ pub mod pipeline;
 mod snapshot;
 mod solver;
 
+pub use change::{Change, Comparison, Objects};
 pub use error::Error;
 pub use options::{MinValues, Options, Preferences, RepackOptions, Strategy};
 pub use podpack_model::{
     CommitmentUse, Coverage, InputError, Placement, Plan, PlannedNode, Reason, Removal, Scale, Stay, Summary, TradeOff,
     Unschedulable, Warning, WarningCode, Wave,
 };
+pub use podpack_model::{CostCheck, CostSummary, LostZone, WorkloadCost};
 pub use podpack_validators::{Rule, Verdict, Violation};
-pub use snapshot::{Catalog, Snapshot, SnapshotBuilder, SnapshotOptions};
+pub use snapshot::{Catalog, Replicas, Snapshot, SnapshotBuilder, SnapshotOptions};
 pub use solver::{Solution, Solver, validate};

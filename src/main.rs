@@ -27,8 +27,8 @@ struct Cli {
     threads: Option<u16>,
 }
 
-const EXIT_STATUSES: &str = "Exit status: 0 done; 1 the plan is invalid; 2 bad usage or input; 3 some pods have no place; \
-     4 apply stopped early.";
+const EXIT_STATUSES: &str = "Exit status: 0 done; 1 the plan is invalid, or a change costs too much; 2 bad usage or input; \
+     3 some pods have no place; 4 apply stopped early.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -39,6 +39,10 @@ enum Command {
     /// Carry a repack out on a live cluster, beside Karpenter
     #[cfg(feature = "cluster")]
     Apply(cli::apply::Args),
+    /// Say what a change to some manifests adds to the cost
+    Check(cli::check::Args),
+    /// Find NodePool settings under which Karpenter itself buys cheaper nodes
+    Tune(cli::tune::Args),
     /// Replay anyone's plan, and name each rule that it breaks
     Validate(cli::validate::Args),
     /// Say why a pod or a node is where it is, or why nothing takes a pod
@@ -54,7 +58,7 @@ enum Command {
     Snapshot(cli::snapshot::Args),
     /// Plan a folder of clusters
     Batch(cli::batch::Args),
-    /// Serve solve, repack and validate over HTTP
+    /// Serve solve, repack, check and validate over HTTP
     #[cfg(feature = "server")]
     Serve(server::Args),
     /// Run a scheduler extender that holds pods to their planned nodes
@@ -85,6 +89,8 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
         Command::Repack(args) => cli::solve::repack(args, provenance),
         #[cfg(feature = "cluster")]
         Command::Apply(args) => cli::apply::run(args, provenance),
+        Command::Check(args) => cli::check::run(args),
+        Command::Tune(args) => cli::tune::run(args),
         Command::Validate(args) => cli::validate::run(args),
         Command::Explain(args) => cli::explain::run(args),
         Command::Diff(args) => cli::diff::run(args),

@@ -1,17 +1,55 @@
 //! The steps that the library and the program share, on the internal crates' types. Not public API.
 
 use podpack_datasets::{DEFAULT_CATALOG, check_embedded_fits, embedded_catalog};
-use podpack_ingest::Reader;
-use podpack_model::{InputError, Plan, Price, RepackSettings, Snapshot, Warning, WarningCode};
+use podpack_ingest::{Comparison, Reader};
+use podpack_model::{CostCheck, InputError, Plan, Price, RepackSettings, Snapshot, Warning, WarningCode};
 use podpack_solver::{CatalogCache, Options, Strategy};
 
 use crate::{Error, Violation};
 
 /// Makes the snapshot, on the embedded catalog if the reader was given none.
-pub fn finish_reading(reader: Reader) -> Result<Snapshot, InputError> {
-    let snapshot = reader.finish(|| embedded_catalog(DEFAULT_CATALOG))?;
+pub fn finish_reading(reader: Reader) -> Result<Snapshot, Error> {
+    finish_reading_for(reader, &Options::default())
+}
+
+/// Where a zone is to be lost and the input has no nodes, it is first planned under `options`. A time limit is kept for
+/// the plan that follows, so under one the first is that of `fast`.
+pub fn finish_reading_for(reader: Reader, options: &Options) -> Result<Snapshot, Error> {
+    let (lost_zone, deadline) = (reader.options().lose_zone.clone(), reader.options().deadline.clone());
+    let mut snapshot = reader.finish(|| embedded_catalog(DEFAULT_CATALOG))?;
     check_embedded_fits(&snapshot)?;
+    if let Some(zone) = lost_zone {
+        let strategy = if options.deadline.at.is_some() { quick(options.strategy) } else { options.strategy };
+        let options = Options { strategy, deadline, ..options.clone() };
+        podpack_analysis::lose_zone(&mut snapshot, &zone, |whole| {
+            plan(whole, &options, None, &CatalogCache::default())
+        })?;
+    }
     Ok(snapshot)
+}
+
+/// What a change costs. `max_increase` is in dollars a month.
+pub fn check(
+    comparison: Comparison,
+    options: &Options,
+    max_increase: Option<f64>,
+    cache: &CatalogCache,
+) -> Result<CostCheck, Error> {
+    if comparison.base.options().lose_zone.is_some() {
+        return Err(InputError::new("a check cannot lose a zone; a solve or a repack can").into());
+    }
+    let [before, after] = comparison.finish(|| embedded_catalog(DEFAULT_CATALOG))?;
+    [&before, &after].into_iter().try_for_each(check_embedded_fits)?;
+    // The figure rests on no search, and the plans that go with it must not vary with the seed either.
+    let options = Options { strategy: quick(options.strategy), seed: 0, ..options.clone() };
+    let mut check =
+        podpack_analysis::check(&before, &after, &options.settings, cache, |it| plan(it, &options, None, cache))?;
+    check.summary.set_max_increase(max_increase);
+    Ok(check)
+}
+
+fn quick(strategy: Strategy) -> Strategy {
+    if strategy == Strategy::Optimize { Strategy::Fast } else { strategy }
 }
 
 /// Solves or repacks, validates the plan, and adds what its provider needs, such as subnets and group sizes.
@@ -38,6 +76,7 @@ pub fn plan(
     add_coverage(snapshot, &mut plan);
     withhold_false_bounds(&mut plan);
     podpack_ingest::finish_plan(snapshot, &mut plan);
+    plan.summary.lost_zone = snapshot.lost_zone.clone();
     plan.warnings.splice(0..0, snapshot.warnings.iter().cloned());
     Ok(plan)
 }

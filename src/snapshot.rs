@@ -49,17 +49,7 @@ impl Snapshot {
 
     /// Starts an empty snapshot whose objects are read under `options`.
     pub fn builder_with(options: &SnapshotOptions) -> Result<SnapshotBuilder, Error> {
-        let invalid = |option: &str, why: &dyn fmt::Display| InputError::new(format!("{option}: {why}"));
-        let now = options.now.map(TryInto::try_into).transpose().map_err(|why| invalid("now", &why))?;
-        let sold_out = options.sold_out.iter().map(|text| text.parse().map_err(|why| invalid("sold_out", &why)));
-        let share = |text: &String| text.parse().map_err(|why| invalid("commitment_shares", &why));
-        let what_if = WhatIf {
-            commitment_shares: options.commitment_shares.iter().map(share).collect::<Result<_, _>>()?,
-            headroom: check_fraction("headroom", options.headroom)?,
-            sold_out: sold_out.collect::<Result<_, _>>()?,
-            ..WhatIf::default()
-        };
-        Ok(SnapshotBuilder(Reader::new(ReadOptions { now, what_if, ..ReadOptions::default() })))
+        Ok(SnapshotBuilder(Reader::new(options.for_reader()?)))
     }
 
     /// What was odd about the input without being wrong, such as a misspelt field. Each plan has them with codes.
@@ -87,6 +77,44 @@ pub struct SnapshotOptions {
     pub sold_out: Vec<String>,
     /// How much of the commitments, or of the one named, is this cluster's, each written `[NAME=]PERCENT`.
     pub commitment_shares: Vec<String>,
+    /// Sizes every autoscaled workload at this bound.
+    pub replicas: Option<Replicas>,
+    /// Takes this zone's nodes and offerings away, and makes their pods pending. Objects without nodes are first
+    /// planned under the default options, so building the snapshot then takes as long as a solve.
+    pub lose_zone: Option<String>,
+    /// The namespace of the objects that state none; `None` is `default`.
+    pub namespace: Option<String>,
+}
+
+/// One of the bounds of a HorizontalPodAutoscaler or a KEDA ScaledObject.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Replicas {
+    /// Its minimum.
+    Min,
+    /// Its maximum.
+    Max,
+}
+
+impl SnapshotOptions {
+    pub(crate) fn for_reader(&self) -> Result<ReadOptions, Error> {
+        let invalid = |option: &str, why: &dyn fmt::Display| InputError::new(format!("{option}: {why}"));
+        let now = self.now.map(TryInto::try_into).transpose().map_err(|why| invalid("now", &why))?;
+        let sold_out = self.sold_out.iter().map(|text| text.parse().map_err(|why| invalid("sold_out", &why)));
+        let share = |text: &String| text.parse().map_err(|why| invalid("commitment_shares", &why));
+        let what_if = WhatIf {
+            commitment_shares: self.commitment_shares.iter().map(share).collect::<Result<_, _>>()?,
+            headroom: check_fraction("headroom", self.headroom)?,
+            sold_out: sold_out.collect::<Result<_, _>>()?,
+            ..WhatIf::default()
+        };
+        let replicas = self.replicas.map(|bound| match bound {
+            Replicas::Min => podpack_ingest::Replicas::Min,
+            Replicas::Max => podpack_ingest::Replicas::Max,
+        });
+        let [lose_zone, namespace] = [&self.lose_zone, &self.namespace].map(|text| text.as_deref().map(Into::into));
+        Ok(ReadOptions { now, what_if, replicas, lose_zone, namespace, ..ReadOptions::default() })
+    }
 }
 
 /// Gathers Kubernetes objects, in any order. Kinds that do not bear on scheduling are skipped.

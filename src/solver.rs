@@ -1,11 +1,11 @@
-//! The library's verbs: solve, repack and validate.
+//! The library's verbs: solve, repack, check and validate.
 
 use std::fmt;
 
 use podpack_model::RepackSettings;
 use podpack_solver::CatalogCache;
 
-use crate::{Catalog, Error, Options, Plan, RepackOptions, Snapshot, Verdict, pipeline};
+use crate::{Catalog, Comparison, CostCheck, Error, Options, Plan, RepackOptions, Snapshot, Verdict, pipeline};
 
 /// Makes plans. Keep one for the life of the process; any number of threads may share it.
 #[derive(Default)]
@@ -42,6 +42,11 @@ impl Solver {
     /// Plans the pending pods, and moves running ones where that makes the cluster cheaper.
     pub fn repack(&self, snapshot: &Snapshot, options: &Options, repack: &RepackOptions) -> Result<Solution, Error> {
         self.plan(snapshot, options, Some(&repack.settings()?))
+    }
+
+    /// Says what a change adds to the cost of its base. The figure depends on neither the strategy nor the seed.
+    pub fn check(&self, comparison: Comparison, options: &Options) -> Result<CostCheck, Error> {
+        pipeline::check(comparison.0, &options.for_solver(), None, &self.cache)
     }
 
     fn plan(&self, snapshot: &Snapshot, options: &Options, repack: Option<&RepackSettings>) -> Result<Solution, Error> {

@@ -1,11 +1,12 @@
 //! Kubernetes and provider objects read into a [`podpack_model::Snapshot`].
 //!
 //! Each module imports only from those before it: `schema`, `syntax`, `kubernetes`, `karpenter`, `providers`,
-//! `commitments`, `registry`, `assembly`, `reader`. Old API versions and provider kinds are converted here, so no other crate knows
-//! them. This is an internal crate of `podpack`; its API changes between releases.
+//! `commitments`, `registry`, `assembly`, `reader`, `change`. Old API versions and provider kinds are converted here, so
+//! no other crate knows them. This is an internal crate of `podpack`; its API changes between releases.
 
 mod assembly;
 mod catalog_format;
+mod change;
 mod commitments;
 mod error;
 mod karpenter;
@@ -19,8 +20,9 @@ mod syntax;
 mod warnings;
 
 pub use catalog_format::catalog_object;
+pub use change::{Change, Comparison};
 pub use commitments::SHAPE as COMMITMENT_SHAPE;
-pub use options::{CommitmentShare, ReadOptions, SoldOut, WhatIf};
+pub use options::{CommitmentShare, ReadOptions, Replicas, SoldOut, WhatIf};
 pub use providers::aws::capacity as aws_capacity;
 pub use providers::finishing::{finish_plan, with_free_choice};
 pub use providers::ibm::capacity as ibm_capacity;

@@ -11,6 +11,14 @@ pub struct ReadOptions {
     /// The clock for budgets, ages and durations; `None` is the present.
     pub now: Option<Timestamp>,
     pub what_if: WhatIf,
+    /// Holds every autoscaled workload at this bound.
+    pub replicas: Option<Replicas>,
+    /// Gives a replica to each workload that has none now, such as a CronJob between its runs.
+    pub wake_idle_workloads: bool,
+    /// The zone to take away. That can take a plan, so it is left to the caller.
+    pub lose_zone: Option<Text>,
+    /// For the objects that state none; `None` is `default`.
+    pub namespace: Option<Text>,
     /// The most bytes read in all, counted after decompression.
     pub max_bytes: u64,
     /// The most pods, given or made from templates.
@@ -24,6 +32,10 @@ impl Default for ReadOptions {
         Self {
             now: None,
             what_if: WhatIf::default(),
+            replicas: None,
+            wake_idle_workloads: false,
+            lose_zone: None,
+            namespace: None,
             max_bytes: 16 << 30,
             max_pods: 10_000_000,
             deadline: Deadline::default(),
@@ -46,6 +58,13 @@ impl ReadOptions {
     pub(crate) fn poll_deadline(&self, step: usize) -> Result<(), InputError> {
         if step.is_multiple_of(4096) { self.check_deadline() } else { Ok(()) }
     }
+}
+
+/// One of an autoscaler's bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replicas {
+    Min,
+    Max,
 }
 
 /// Changes to the cluster as it was read. Shares are fractions, not percentages.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Text, Warning};
+use crate::{Coverage, LostZone, Text, Warning};
 
 /// The nodes to launch and where each pod goes. Costs are dollars an hour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +130,9 @@ pub struct Summary {
     /// The embedded catalog's name and the day of its prices, if the input brought no catalog.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_catalog: Option<String>,
+    /// The zone that was taken away, if one was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_zone: Option<LostZone>,
     /// Encoding and solving; not reading, validating or writing.
     pub solve_seconds: f64,
 }

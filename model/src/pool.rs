@@ -71,6 +71,8 @@ pub struct ClaimTemplate {
     /// Fields of the claim's `spec`, under the names of its version: `nodeClassRef` or `machineTemplateRef`,
     /// `kubelet`, `expireAfter` and `terminationGracePeriod`.
     pub spec: serde_json::Map<String, serde_json::Value>,
+    /// The whole NodePool, for `tune` to print again; `None` for a Provisioner.
+    pub node_pool: Option<serde_json::Value>,
 }
 
 /// A node group: identical nodes, added by raising its size.

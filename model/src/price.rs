@@ -1,5 +1,8 @@
 //! Money, as an integer.
 
+/// The average month, as cloud price lists count it.
+pub const HOURS_A_MONTH: f64 = 730.0;
+
 /// Billionths of a dollar an hour: fine enough for a reservation, which costs a ten-millionth of on-demand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Price(pub i64);

@@ -1,6 +1,6 @@
 //! Everything that a plan depends on.
 
-use crate::{Commitment, Daemon, DriftReport, Node, Pod, PodBudget, Pool, Price, SharedVec, Text, Warning};
+use crate::{Commitment, Daemon, DriftReport, LostZone, Node, Pod, PodBudget, Pool, Price, SharedVec, Text, Warning};
 
 /// A cluster at one moment. Every list is sorted by name or id, so the order of the input changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,7 @@ pub struct Snapshot {
     pub default_catalog: bool,
     /// One object for each cloud and region that the input names.
     pub sites: Vec<Site>,
+    pub lost_zone: Option<LostZone>,
     pub drift: DriftReport,
     pub warnings: Vec<Warning>,
 }

@@ -14,6 +14,8 @@ pub struct Volume {
     pub single_pod: bool,
     /// `ReadWriteOnce`: the pods that use it must share a node.
     pub single_node: bool,
+    /// A generic ephemeral volume, which is deleted with its pod.
+    pub ephemeral: bool,
     /// Interned, so that volumes with equal rules share one.
     pub topology: Arc<VolumeTopology>,
 }

@@ -100,6 +100,12 @@ pub enum WarningCode {
     CommitmentLeftOut,
     /// A node that a commitment covers may launch as a type that it does not cover.
     CoverageAtRisk,
+    /// A cost check leaves out some pods, since no priced node could hold them.
+    PodsNotPriced,
+    /// A pool is of a kind whose settings are not searched.
+    PoolNotTuned,
+    /// The input has commitments, and the figures are at list prices all the same.
+    ListPrices,
     /// A code that this release does not know.
     #[default]
     #[serde(other)]

@@ -6,18 +6,21 @@
 
 pub mod batch;
 mod commitments;
+pub mod cost_check;
 pub mod diff;
 mod document;
 pub mod fleets;
 pub mod html;
 mod launch;
 mod loads;
+mod markdown;
 pub mod nodeclaims;
 mod notes;
 mod report;
 pub mod slots;
 pub mod table;
 pub mod text;
+pub mod tuning;
 mod unplaced;
 pub mod unsteered;
 pub mod verdict;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use podpack_model::{Operator, Plan, Pool, Requirement, Snapshot, Stay};
 
-use crate::text::{count, counted};
+use crate::text::{count, counted, monthly};
 
 /// Dollars an hour. Sums of the same prices in another order differ by less than this.
 pub const ROUNDING: f64 = 1e-7;
@@ -53,7 +53,11 @@ pub fn condition(plan: &Plan) -> Option<&'static str> {
 
 /// Where the pods to place came from, and what was left out.
 pub fn origin_of_pods(snapshot: &Snapshot) -> Vec<String> {
-    let mut sentences = Vec::new();
+    let mut sentences = Vec::from_iter(snapshot.lost_zone.as_ref().map(|lost| {
+        let nodes = counted(lost.nodes, if lost.planned_first { "planned node" } else { "node" });
+        let (cost, pods) = (monthly(lost.hourly_cost), counted(lost.pods, "pod"));
+        format!("Lost with zone {}: {nodes}, costing {cost} a month, with {pods}.", lost.zone)
+    }));
     if snapshot.from_templates > 0 {
         sentences.push(format!("{} came from workload templates.", counted(snapshot.from_templates, "pod")));
     }

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-/// The average month, as cloud price lists count it.
-pub const HOURS_A_MONTH: f64 = 730.0;
+pub use podpack_model::HOURS_A_MONTH;
 
 /// The text without the characters that a terminal would act on: control characters and bidirectional overrides.
 pub fn printable(text: &str) -> Cow<'_, str> {

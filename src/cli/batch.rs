@@ -16,6 +16,7 @@ use podpack_solver::CatalogCache;
 use serde::Deserialize;
 
 use crate::cli::input::{CatalogFlags, WhatIfFlags};
+use crate::cli::scenario_flags::ScenarioFlags;
 use crate::cli::solver_flags::{RepackFlags, SolverFlags};
 use crate::cli::{Exit, signals};
 use crate::output::{self, PlainFormat};
@@ -45,6 +46,8 @@ pub struct Args {
     catalogs: CatalogFlags,
     #[command(flatten)]
     what_if: WhatIfFlags,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
     #[command(flatten)]
     solver: SolverFlags,
     #[command(flatten)]
@@ -152,7 +155,7 @@ impl<'a> Batch<'a> {
     }
 
     fn plan(&self, input: &Path) -> Result<Plan> {
-        let mut reader = Reader::new(self.args.what_if.read_options());
+        let mut reader = Reader::new(self.args.scenario.add_to(self.args.what_if.read_options()));
         for catalog in &self.catalogs {
             reader.add_catalog(Arc::clone(catalog));
         }

@@ -78,7 +78,8 @@ struct PoolLine {
 
 pub fn run(mut args: Args) -> Result<Exit> {
     let name = take_name(&mut args)?;
-    let (snapshot, options) = (args.input.load()?, args.solver.options());
+    let snapshot = args.input.load_for(args.input.read_options(), &args.solver.options())?;
+    let options = args.solver.options();
     let plan = match &args.plan {
         Some(path) => load_plan(path)?,
         None => {

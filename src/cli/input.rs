@@ -11,7 +11,9 @@ use podpack::pipeline;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
 use podpack_ingest::{CommitmentShare, ReadOptions, Reader, SoldOut, WhatIf};
 use podpack_model::{Catalog, Plan, Price, Snapshot, Warning};
+use podpack_solver::Options;
 
+use crate::cli::scenario_flags::ScenarioFlags;
 use crate::cli::units;
 use crate::output;
 
@@ -59,26 +61,43 @@ pub struct InputFlags {
     cluster: crate::cli::cluster_flags::ClusterFlags,
     #[command(flatten)]
     what_if: WhatIfFlags,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
 }
 
 impl InputFlags {
     /// Reads the input, and prints its warnings.
     pub fn load(&self) -> Result<Snapshot> {
-        let mut reader = Reader::new(self.what_if.read_options());
+        self.load_for(self.read_options(), &Options::default())
+    }
+
+    /// `solver` is for the first plan that `--lose-zone` may need.
+    pub fn load_for(&self, options: ReadOptions, solver: &Options) -> Result<Snapshot> {
+        let mut reader = Reader::new(options);
+        let cluster_warnings = self.read_into(&mut reader)?;
+        let mut snapshot = pipeline::finish_reading_for(reader, solver)?;
+        snapshot.warnings.extend(cluster_warnings);
+        snapshot.warnings.iter().for_each(output::warn);
+        Ok(snapshot)
+    }
+
+    pub fn read_options(&self) -> ReadOptions {
+        self.scenario.add_to(self.what_if.read_options())
+    }
+
+    /// Returns the warnings of reading a live cluster.
+    pub fn read_into(&self, reader: &mut Reader) -> Result<Vec<Warning>> {
         for catalog in self.catalogs.load()? {
             reader.add_catalog(catalog);
         }
-        add_files(&mut reader, &self.files)?;
+        add_files(reader, &self.files)?;
         self.kustomizations.iter().try_for_each(|folder| reader.add_kustomization(folder))?;
-        let cluster_warnings = self.add_cluster(&mut reader)?;
+        let cluster_warnings = self.add_cluster(reader)?;
         ensure!(
             cluster_warnings.is_some() || self.has_paths(),
             "no input: give -f PATH or -k FOLDER, or --kubeconfig or --context"
         );
-        let mut snapshot = pipeline::finish_reading(reader)?;
-        snapshot.warnings.extend(cluster_warnings.into_iter().flatten());
-        snapshot.warnings.iter().for_each(output::warn);
-        Ok(snapshot)
+        Ok(cluster_warnings.unwrap_or_default())
     }
 
     fn has_paths(&self) -> bool {

@@ -4,6 +4,7 @@
 pub mod apply;
 pub mod batch;
 pub mod catalog;
+pub mod check;
 #[cfg(feature = "cluster")]
 pub mod cluster_flags;
 pub mod diff;
@@ -12,6 +13,7 @@ pub mod explain;
 mod foreground;
 pub mod input;
 pub mod provenance;
+pub mod scenario_flags;
 mod signals;
 #[cfg(feature = "cluster")]
 pub mod snapshot;
@@ -19,6 +21,7 @@ pub mod solve;
 pub mod solver_flags;
 #[cfg(all(feature = "server", feature = "cluster"))]
 pub mod steer;
+pub mod tune;
 pub mod units;
 pub mod validate;
 
@@ -36,6 +39,11 @@ pub enum Exit {
     PodsUnplaced = 3,
     #[cfg(feature = "cluster")]
     Stopped = 4,
+}
+
+impl Exit {
+    /// A change adds more than `--max-increase`.
+    pub const OVER_LIMIT: Self = Self::InvalidPlan;
 }
 
 /// kubectl runs any program on the PATH that is named `kubectl-podpack`, such as a link to this one.

@@ -48,7 +48,7 @@ fn run(args: &SolveArgs, repack_flags: Option<&RepackFlags>, provenance: &Proven
     let repack = repack_flags.map(RepackFlags::settings);
     ensure!(!args.unsteered || repack.is_none(), unsteered::NOT_FOR_REPACK);
     signals::exit_on_sigterm()?;
-    let snapshot = args.input.load()?;
+    let snapshot = args.input.load_for(args.input.read_options(), &args.solver.options())?;
     let freed = (args.output == Format::Table).then(|| podpack_ingest::with_free_choice(&snapshot)).flatten();
     let (mut plan, free_choice) = foreground::with_progress(args.solver.options(), |options| match &freed {
         Some(freed) => plan_beside_free_choice(&snapshot, freed, options, repack.as_ref()),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::{Args, FromArgMatches};
 use podpack::pipeline;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
-use podpack_ingest::{ReadOptions, Reader};
+use podpack_ingest::{Change, Comparison, ReadOptions, Reader};
 use podpack_model::{Catalog, Deadline, Plan, Text, Warning, WarningCode};
 use podpack_report::nodeclaims::Claims;
 use podpack_report::{unsteered, verdict, write_json};
@@ -15,10 +15,10 @@ use podpack_solver::CatalogCache;
 use serde::Serialize;
 
 use super::limits::Limits;
-use super::query::{InputQuery, Output, RepackQuery, SolveQuery, ValidateQuery};
+use super::query::{CheckQuery, InputQuery, Output, RepackQuery, SolveQuery, ValidateQuery};
 use super::refusal::Refusal;
 use super::workers::Deadlines;
-use crate::cli::solver_flags::RepackFlags;
+use crate::cli::solver_flags::{RepackFlags, SolverFlags};
 
 /// How far a compressed body may expand, as a multiple of the largest body.
 const EXPANSION: u64 = 8;
@@ -57,6 +57,25 @@ impl Job for RepackQuery {
 
     fn run(&self, planner: &Planner, body: Vec<u8>, deadlines: &Deadlines) -> Result<Answer, Refusal> {
         planner.plan(&self.solve, Some(&self.repack), body, deadlines)
+    }
+}
+
+impl Job for CheckQuery {
+    const PATH: &'static str = "/v1/check";
+
+    fn input(&self) -> &InputQuery {
+        &self.input
+    }
+
+    fn run(&self, planner: &Planner, body: Vec<u8>, deadlines: &Deadlines) -> Result<Answer, Refusal> {
+        planner.check_time_limit(&self.solver)?;
+        let options = self.check.add_to(planner.read_options(&self.input, deadlines));
+        let mut comparison = Comparison::new(Change::among("body", &body, &options)?, &options);
+        planner.read_into(&mut comparison.base, &self.input, body)?;
+        let mut options = self.solver.options();
+        options.deadline.cancel = deadlines.work.cancel.clone();
+        let check = pipeline::check(comparison, &options, self.check.max_increase, &planner.cache)?;
+        Ok(Answer { json: to_json(&check, &deadlines.answer)?, warnings: check.warnings })
     }
 }
 
@@ -106,13 +125,21 @@ impl Planner {
     }
 
     fn read(&self, query: &InputQuery, body: Vec<u8>, deadlines: &Deadlines) -> Result<Reader, Refusal> {
+        let mut reader = Reader::new(self.read_options(query, deadlines));
+        self.read_into(&mut reader, query, body)?;
+        Ok(reader)
+    }
+
+    fn read_options(&self, query: &InputQuery, deadlines: &Deadlines) -> ReadOptions {
+        let max_bytes = (self.limits.max_body as u64).saturating_mul(EXPANSION);
+        let (max_pods, deadline) = (self.limits.max_pods, deadlines.work.clone());
+        query.scenario.add_to(ReadOptions { max_bytes, max_pods, deadline, ..query.what_if.read_options() })
+    }
+
+    fn read_into(&self, reader: &mut Reader, query: &InputQuery, body: Vec<u8>) -> Result<(), Refusal> {
         if body.is_empty() {
             return Err(Refusal::bad_request("the body is empty; it should hold Kubernetes objects as JSON or YAML"));
         }
-        let max_bytes = (self.limits.max_body as u64).saturating_mul(EXPANSION);
-        let (max_pods, deadline) = (self.limits.max_pods, deadlines.work.clone());
-        let options = ReadOptions { max_bytes, max_pods, deadline, ..query.what_if.read_options() };
-        let mut reader = Reader::new(options);
         for name in &query.catalog {
             reader.add_catalog(self.catalog(name)?);
         }
@@ -120,7 +147,17 @@ impl Planner {
         if !reader.has_catalog() {
             self.catalogs.iter().for_each(|catalog| reader.add_catalog(Arc::clone(catalog)));
         }
-        Ok(reader)
+        Ok(())
+    }
+
+    fn check_time_limit(&self, solver: &SolverFlags) -> Result<(), Refusal> {
+        let longest = self.limits.max_time;
+        if solver.time_limit.is_some_and(|limit| limit > longest) {
+            return Err(Refusal::bad_request(format!(
+                "query: time-limit is over the server's --max-time of {longest:?}"
+            )));
+        }
+        Ok(())
     }
 
     fn catalog(&self, name: &str) -> Result<Arc<Catalog>, Refusal> {
@@ -139,15 +176,12 @@ impl Planner {
         deadlines: &Deadlines,
     ) -> Result<Answer, Refusal> {
         let longest = self.limits.max_time;
-        if query.solver.time_limit.is_some_and(|limit| limit > longest) {
-            return Err(Refusal::bad_request(format!(
-                "query: time-limit is over the server's --max-time of {longest:?}"
-            )));
-        }
+        self.check_time_limit(&query.solver)?;
         if query.unsteered && repack.is_some() {
             return Err(Refusal::bad_request(format!("query: {}", unsteered::NOT_FOR_REPACK)));
         }
-        let snapshot = pipeline::finish_reading(self.read(&query.input, body, deadlines)?)?;
+        let reader = self.read(&query.input, body, deadlines)?;
+        let snapshot = pipeline::finish_reading_for(reader, &query.solver.options())?;
         let mut options = query.solver.options();
         options.deadline.cancel = deadlines.work.cancel.clone();
         let mut plan = pipeline::plan(&snapshot, &options, repack.map(RepackFlags::settings).as_ref(), &self.cache)?;

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction};
 use serde_json::{Value, json};
 
 use super::jobs::Job;
-use super::query::{self, RepackQuery, SolveQuery, ValidateQuery};
+use super::query::{self, CheckQuery, RepackQuery, SolveQuery, ValidateQuery};
 
 pub fn document() -> &'static Value {
     static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
@@ -15,6 +15,7 @@ pub fn document() -> &'static Value {
         document["info"]["version"] = env!("CARGO_PKG_VERSION").into();
         add_parameters::<SolveQuery>(&mut document);
         add_parameters::<RepackQuery>(&mut document);
+        add_parameters::<CheckQuery>(&mut document);
         add_parameters::<ValidateQuery>(&mut document);
         document
     });
@@ -22,7 +23,8 @@ pub fn document() -> &'static Value {
 }
 
 fn add_parameters<J: Job>(document: &mut Value) {
-    let parameters = query::definition::<J>().get_arguments().map(parameter).collect();
+    let parameters =
+        query::definition::<J>().get_arguments().filter(|flag| !flag.is_hide_set()).map(parameter).collect();
     document["paths"][J::PATH]["post"]["parameters"] = parameters;
 }
 

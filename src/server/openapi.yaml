@@ -28,6 +28,24 @@ paths:
       summary: Plan a cheaper cluster, moving running pods too
       requestBody: {$ref: "#/components/requestBodies/Objects"}
       responses: *planned
+  /v1/check:
+    post:
+      operationId: check
+      summary: Say what the Change that is among the objects adds to the cost of the others
+      description: >-
+        A Change is `{apiVersion: podpack.dev/v1, kind: Change, spec: {apply: [...], delete: [...]}}`, with Kubernetes
+        objects in either list.
+      requestBody: {$ref: "#/components/requestBodies/Objects"}
+      responses:
+        "200":
+          description: The cost, even if it is over `max-increase` or the change strands pods.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CostCheck"}}}
+        "400": *refused
+        "401": *refused
+        "408": *refused
+        "413": *refused
+        "429": *busy
+        "500": *refused
   /v1/validate:
     post:
       operationId: validate
@@ -105,7 +123,7 @@ components:
               node: {type: string}
               from: {type: string, description: The node that a repack moves it off.}
               relaxed: {type: array, items: {type: string}, description: The preferences given up.}
-        unschedulable:
+        unschedulable: &unschedulable
           type: array
           items:
             type: object
@@ -193,6 +211,16 @@ components:
             required: [moves, hourlySaving]
             properties: {moves: {type: integer}, hourlySaving: {type: number}}
         defaultCatalog: {type: string, description: "The embedded catalog and its date, if no other was given."}
+        lostZone:
+          type: object
+          description: What `lose-zone` took away.
+          required: [zone, nodes, pods, hourlyCost, plannedFirst]
+          properties:
+            zone: {type: string}
+            nodes: {type: integer}
+            pods: {type: integer}
+            hourlyCost: {type: number}
+            plannedFirst: {type: boolean, description: "The input had no nodes, so those of a first plan stood in."}
         solveSeconds: {type: number}
     Node:
       type: object
@@ -220,6 +248,38 @@ components:
           type: object
           description: For each existing node that gets pods, the value of its podpack.dev/slots annotation.
           additionalProperties: {type: string}
+        warnings: {$ref: "#/components/schemas/Warnings"}
+    CostCheck:
+      type: object
+      required: [apiVersion, kind, summary, workloads, nodes, unschedulable, warnings]
+      properties:
+        apiVersion: {type: string, enum: [podpack.dev/v1]}
+        kind: {type: string, enum: [CostCheck]}
+        summary:
+          type: object
+          required: [hourlyCostBefore, hourlyCostAfter, hourlyCostChange, newNodes, newNodesHourlyCost, overMaxIncrease]
+          properties:
+            hourlyCostBefore: {type: number}
+            hourlyCostAfter: {type: number}
+            hourlyCostChange: {type: number, description: "The price of the room taken, less that of the room freed."}
+            newNodes: {type: integer, description: The nodes that must be launched now.}
+            newNodesHourlyCost: {type: number}
+            maxIncrease: {type: number, description: Dollars a month.}
+            overMaxIncrease: {type: boolean}
+            defaultCatalog: {type: string}
+        workloads:
+          type: array
+          items:
+            type: object
+            required: [name, kind, podsBefore, podsAfter, hourlyCostChange]
+            properties:
+              name: {type: string}
+              kind: {type: string}
+              podsBefore: {type: integer}
+              podsAfter: {type: integer}
+              hourlyCostChange: {type: number}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        unschedulable: *unschedulable
         warnings: {$ref: "#/components/schemas/Warnings"}
     Verdict:
       type: object

@@ -5,7 +5,9 @@
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 
 use super::refusal::Refusal;
+use crate::cli::check::CheckFlags;
 use crate::cli::input::WhatIfFlags;
+use crate::cli::scenario_flags::ScenarioFlags;
 use crate::cli::solver_flags::{RepackFlags, RuleFlags, SolverFlags};
 
 #[derive(Args)]
@@ -18,6 +20,8 @@ pub struct InputQuery {
     pub threads: Option<u16>,
     #[command(flatten)]
     pub what_if: WhatIfFlags,
+    #[command(flatten)]
+    pub scenario: ScenarioFlags,
 }
 
 #[derive(Args)]
@@ -46,6 +50,17 @@ pub struct RepackQuery {
     pub solve: SolveQuery,
     #[command(flatten)]
     pub repack: RepackFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("lose_zone", |flag| flag.hide(true)))]
+pub struct CheckQuery {
+    #[command(flatten)]
+    pub check: CheckFlags,
+    #[command(flatten)]
+    pub input: InputQuery,
+    #[command(flatten)]
+    pub solver: SolverFlags,
 }
 
 #[derive(Args)]

@@ -16,7 +16,7 @@ use super::jobs::{Answer, Job, Planner};
 use super::limits::Limits;
 use super::metrics::{self, Metrics};
 use super::openapi;
-use super::query::{self, RepackQuery, SolveQuery, ValidateQuery};
+use super::query::{self, CheckQuery, RepackQuery, SolveQuery, ValidateQuery};
 use super::refusal::Refusal;
 use super::workers::Workers;
 
@@ -39,6 +39,7 @@ pub fn router(service: Arc<Service>) -> Router {
     Router::new()
         .route(SolveQuery::PATH, post(run_job::<SolveQuery>))
         .route(RepackQuery::PATH, post(run_job::<RepackQuery>))
+        .route(CheckQuery::PATH, post(run_job::<CheckQuery>))
         .route(ValidateQuery::PATH, post(run_job::<ValidateQuery>))
         .route(HEALTH, get(async || "ok\n"))
         .route("/metrics", get(report_metrics))

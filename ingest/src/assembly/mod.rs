@@ -3,6 +3,7 @@
 mod memory;
 mod pods;
 mod replicas;
+mod rollout;
 mod what_if;
 
 use std::sync::Arc;
@@ -19,12 +20,14 @@ use crate::providers::pools_and_nodes::{self, PodRules, Sources};
 use crate::registry::Input;
 use podpack_model::{Catalog, Pod, Snapshot, keys};
 use pods::PodBuilder;
+pub use rollout::Rollout;
 
 pub fn assemble(
     input: Input,
     default_catalog: Option<Arc<Catalog>>,
     options: &ReadOptions,
     now: Timestamp,
+    rollout: &mut Rollout,
 ) -> Fallible<Snapshot> {
     let Input {
         kubernetes: mut objects,
@@ -54,7 +57,7 @@ pub fn assemble(
     let (mut members, rules) = pools_and_nodes::assemble(providers, sources, &mut snapshot, &mut warnings)?;
     options.check_deadline()?;
 
-    let missing = replicas::missing(&mut objects, options, &mut warnings)?;
+    let missing = replicas::missing(&mut objects, options, rollout, &mut warnings)?;
     let mut builder = PodBuilder::new(&mut objects, &missing, &rules, &mut warnings);
     snapshot.daemons = builder.daemons();
     builder.place(missing, &mut members, &mut snapshot, options)?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ahash::{HashMap, HashSet};
 
 use super::memory::MemoryLimit;
+use super::rollout::Rollout;
 use crate::error::Fallible;
 use crate::kubernetes::kinds::Objects;
 use crate::kubernetes::ownership::{self, TEMPLATE_HASH};
@@ -24,17 +25,23 @@ pub struct MissingReplicas {
     pub ids: Vec<Text>,
 }
 
-/// Also points each pod at the top of its chain of owners, and drops the surplus pods of a scale below 1.
+/// Also points each pod at the top of its chain of owners, and drops the pods that a what-if or a change leaves over.
 pub fn missing(
     objects: &mut Objects,
     options: &ReadOptions,
+    rollout: &mut Rollout,
     warnings: &mut Warnings,
 ) -> Fallible<Vec<MissingReplicas>> {
     let mut workloads = std::mem::take(&mut objects.workloads);
     ownership::resolve(&mut objects.pods, &mut workloads);
+    rollout.apply(objects, &mut workloads, warnings);
     if options.what_if.scale.is_some() {
         workloads.extend(implied_workloads(objects, &workloads, warnings));
+    } else if options.replicas.is_some() {
+        let implied = implied_workloads(objects, &workloads, &mut Warnings::default());
+        workloads.extend(implied.into_iter().filter(|it| objects.autoscalers.scales(&it.namespace, &it.this)));
     }
+    let mut is_any_at_bound = false;
     // StatefulSets get their names first, since a replica's name decides which claims it has.
     workloads.sort_by_cached_key(|w| {
         (format!("{}/{}-", w.namespace, w.this.name), &*w.this.kind != "StatefulSet", w.this.kind.clone())
@@ -51,18 +58,25 @@ pub fn missing(
     let (mut mounts, memory) = (0usize, MemoryLimit::default());
     for (step, mut workload) in workloads.into_iter().enumerate() {
         options.poll_deadline(step)?;
-        let Some(stated) = workload.replicas else { continue };
-        let replicas = objects.autoscalers.replicas(&workload.namespace, &workload.this, stated);
+        let Some(stated) = workload.replicas.or(options.wake_idle_workloads.then_some(0)) else { continue };
+        let (autoscalers, namespace) = (&objects.autoscalers, &workload.namespace);
+        let at_bound =
+            options.replicas.and_then(|bound| autoscalers.at_bound(namespace, &workload.this, stated, bound));
+        is_any_at_bound |= at_bound.is_some();
+        let replicas = at_bound.unwrap_or_else(|| autoscalers.replicas(namespace, &workload.this, stated));
+        let replicas = replicas.max(options.wake_idle_workloads.into());
+        let is_exact = at_bound.is_some() || rollout.is_comparing();
         let wanted = options.what_if.scale.map_or(replicas as usize, |factor| scaled(replicas, factor));
         let mut held = owned.get(&(&workload.namespace, &*workload.this)).cloned().unwrap_or_default();
         if workload.is("StatefulSet") {
             // A pod outside its range of ordinals is on its way out, and fills no replica.
             let first = u64::from(workload.first_ordinal);
             let range = first..first.saturating_add(wanted.max(replicas as usize) as u64);
-            held.retain(|&at| workload.ordinal_of(&pods[at].id).is_none_or(|ordinal| range.contains(&ordinal)));
+            let is_outside = |at: &mut usize| workload.ordinal_of(&pods[*at].id).is_some_and(|it| !range.contains(&it));
+            surplus.extend(held.extract_if(.., is_outside).filter(|_| is_exact));
         }
         held.sort_unstable_by_key(|&at| (pods[at].node.is_none(), pods[at].created, at));
-        if wanted < replicas as usize {
+        if wanted < replicas as usize || is_exact {
             surplus.extend(held.iter().skip(wanted).copied());
         }
         let lacking = wanted.saturating_sub(held.len());
@@ -100,6 +114,10 @@ pub fn missing(
         counted.push((workload, lacking));
     }
 
+    if options.replicas.is_some() && !is_any_at_bound {
+        let message = "no workload has an autoscaler that acts on it, so --replicas changes nothing";
+        warnings.add(WarningCode::OptionHasNoEffect, message);
+    }
     let mut at = 0..;
     objects.pods.retain(|_| !at.next().is_some_and(|at| surplus.contains(&at)));
     name_replicas(counted, &objects.pods, options)

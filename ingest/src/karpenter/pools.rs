@@ -91,6 +91,12 @@ pub fn read_node_pool(object: &Object) -> Fallible<PoolRecord> {
     object.root.check_spelling(&["metadata", "spec", "status"]);
 
     let (mut record, mut claim) = read_common(object, template.get("metadata"), spec, version)?;
+    // The items of a typed list have no `apiVersion` or `kind` of their own.
+    let mut whole: Value = object.root.decode()?;
+    whole["apiVersion"] =
+        format!("karpenter.sh/{}", if version == KarpenterVersion::V1 { "v1" } else { "v1beta1" }).into();
+    whole["kind"] = object.kind.into();
+    claim.node_pool = Some(whole);
     record.class = ClassRef::read(spec.get("nodeClassRef"))?;
     record.pool.limits = object.spec.get("limits").resources()?;
     copy_fields(&mut claim, spec, &[("nodeClassRef", "nodeClassRef")])?;
@@ -177,6 +183,7 @@ fn read_common(
         labels: own_labels.clone(),
         annotations: metadata.get("annotations").labels()?,
         spec: Default::default(),
+        node_pool: None,
     };
     let name_key = if version == KarpenterVersion::V1Alpha5 { keys::PROVISIONER } else { keys::NODE_POOL };
     claim.labels.insert(name_key, object.name()?);

@@ -3,6 +3,7 @@
 use ahash::HashMap;
 
 use crate::error::Fallible;
+use crate::options::Replicas;
 use crate::syntax::{Field, Object};
 use podpack_model::{Owner, Text};
 
@@ -24,12 +25,28 @@ struct Bounds {
 impl Autoscalers {
     /// The replicas of a workload that states this many, once its autoscaler has acted.
     pub fn replicas(&self, namespace: &Text, workload: &Owner, stated: u32) -> u32 {
-        let target = (namespace.clone(), workload.clone());
-        // KEDA makes a HorizontalPodAutoscaler for each ScaledObject, and overrules it.
-        match self.keda.get(&target).or(self.horizontal.get(&target)) {
+        match self.of(namespace, workload) {
             Some(bounds) if bounds.idle != Some(stated) => stated.clamp(bounds.min, bounds.max),
             _ => stated,
         }
+    }
+
+    /// Its replicas at one of its autoscaler's bounds; `None` if it has none that acts.
+    pub fn at_bound(&self, namespace: &Text, workload: &Owner, stated: u32, bound: Replicas) -> Option<u32> {
+        let bounds = self.of(namespace, workload).filter(|bounds| bounds.max != u32::MAX)?;
+        // KEDA wakes a workload from zero, and a HorizontalPodAutoscaler does not.
+        let is_keda = self.keda.contains_key(&(namespace.clone(), workload.clone()));
+        (is_keda || stated > 0).then_some(if bound == Replicas::Min { bounds.min } else { bounds.max })
+    }
+
+    pub fn scales(&self, namespace: &Text, workload: &Owner) -> bool {
+        self.of(namespace, workload).is_some_and(|bounds| bounds.max != u32::MAX)
+    }
+
+    fn of(&self, namespace: &Text, workload: &Owner) -> Option<&Bounds> {
+        let target = (namespace.clone(), workload.clone());
+        // KEDA makes a HorizontalPodAutoscaler for each ScaledObject, and overrules it.
+        self.keda.get(&target).or(self.horizontal.get(&target))
     }
 }
 

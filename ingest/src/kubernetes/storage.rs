@@ -246,7 +246,8 @@ impl Storage {
                 Mount::PerReplica(volume, spec) => (format!("{namespace}/{volume}-{name}").into(), Some(spec)),
             };
             let template = template.filter(|_| state == PodState::Template);
-            let (volume, fault) = self.resolve(claim, template.map(|spec| &**spec));
+            let (mut volume, fault) = self.resolve(claim, template.map(|spec| &**spec));
+            volume.ephemeral = matches!(mount, Mount::Ephemeral(..));
             match (fault, state) {
                 (Some(Fault::Missing(what)), PodState::Template) => {
                     warnings.add(
@@ -275,6 +276,7 @@ impl Storage {
             driver: None,
             single_pod: false,
             single_node: false,
+            ephemeral: false,
             topology: self.intern(Default::default()),
         };
         let made = template.map(|spec| Claim { spec: spec.clone(), ..Claim::default() });

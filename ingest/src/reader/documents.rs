@@ -3,6 +3,7 @@
 use ahash::{HashMap, RandomState};
 use jiff::Timestamp;
 
+use super::set_aside::SetAside;
 use crate::error::{Fallible, Place};
 use crate::kubernetes::hooks;
 use crate::registry::{self, Input};
@@ -75,6 +76,9 @@ pub(super) struct DocumentReader<'a> {
     pub in_folder: bool,
     pub now: Timestamp,
     pub max_pods: usize,
+    /// For the objects that state none.
+    pub namespace: &'a str,
+    pub set_aside: Option<&'a mut SetAside>,
     pub context: &'a Context,
     pub seen: &'a mut SeenObjects,
     pub input: &'a mut Input,
@@ -197,7 +201,7 @@ impl DocumentReader<'_> {
             version,
             kind: kind_name,
             name: metadata.get("name").str().unwrap_or_default(),
-            namespace: (kind.scope != Scope::Cluster).then(|| namespace.unwrap_or("default")),
+            namespace: (kind.scope != Scope::Cluster).then(|| namespace.unwrap_or(self.namespace)),
             source: &self.source,
             now: self.now,
         };
@@ -206,6 +210,11 @@ impl DocumentReader<'_> {
         {
             generated_name = format!("{prefix:.240}{}", self.seen.count);
             object.name = &generated_name;
+        }
+        if let Some(set_aside) = &mut self.set_aside
+            && set_aside.take(kind, api_version, &object)?
+        {
+            return Ok(());
         }
         if hooks::is_hook(&object) {
             self.input.hooks.insert(object.place().object);

@@ -3,6 +3,7 @@
 mod documents;
 mod folder;
 mod render;
+pub(crate) mod set_aside;
 
 use std::fs::File;
 use std::io::Read;
@@ -14,7 +15,7 @@ use serde::Serialize;
 
 pub use render::Renderer;
 
-use crate::assembly;
+use crate::assembly::{self, Rollout};
 use crate::error::{Fallible, Place};
 use crate::options::ReadOptions;
 use crate::registry::Input;
@@ -24,15 +25,19 @@ use crate::syntax::tape::{ObjectLimit, Part};
 use crate::syntax::{Field, json};
 use documents::{DocumentReader, SeenObjects};
 use podpack_model::{Catalog, InputError, Plan, Pod, Snapshot, Warning, WarningCode};
+use set_aside::SetAside;
 
 /// Gathers objects from any number of sources into one [`Snapshot`].
 pub struct Reader {
     options: ReadOptions,
-    now: Timestamp,
+    pub(crate) now: Timestamp,
     bytes_read: u64,
     context: Context,
     seen: SeenObjects,
-    input: Input,
+    pub(crate) input: Input,
+    pub(crate) set_aside: Option<SetAside>,
+    /// Gets every object and catalog too, so that a source is read once for both sides of a change.
+    pub(crate) twin: Option<Box<Reader>>,
 }
 
 impl Default for Reader {
@@ -45,7 +50,11 @@ impl Reader {
     pub fn new(options: ReadOptions) -> Self {
         let now = options.now.unwrap_or_else(Timestamp::now);
         let (context, seen, input) = Default::default();
-        Self { options, now, bytes_read: 0, context, seen, input }
+        Self { options, now, bytes_read: 0, context, seen, input, set_aside: None, twin: None }
+    }
+
+    pub fn options(&self) -> &ReadOptions {
+        &self.options
     }
 
     /// Reads a file, or every manifest under a folder. A kustomization or a Helm chart is rendered by its own tool.
@@ -87,6 +96,7 @@ impl Reader {
 
     /// Adds a catalog, which pools share unless something changes it for them.
     pub fn add_catalog(&mut self, catalog: Arc<Catalog>) {
+        self.twin.iter_mut().for_each(|twin| twin.add_catalog(catalog.clone()));
         self.input.catalogs.push(catalog);
     }
 
@@ -107,13 +117,21 @@ impl Reader {
 
     /// Relates the objects to each other. `default_catalog` is called only if no catalog was added.
     pub fn finish(self, default_catalog: impl FnOnce() -> Option<Arc<Catalog>>) -> Result<Snapshot, InputError> {
+        self.finish_rollout(default_catalog, &mut Rollout::None)
+    }
+
+    pub(crate) fn finish_rollout(
+        self,
+        default_catalog: impl FnOnce() -> Option<Arc<Catalog>>,
+        rollout: &mut Rollout,
+    ) -> Fallible<Snapshot> {
         let Self { options, now, mut input, context, seen, .. } = self;
         if seen.is_empty() {
             input.warnings.add(WarningCode::EmptyInput, "the input holds no objects");
         }
         drop((context, seen));
         let default_catalog = if input.catalogs.is_empty() { default_catalog() } else { None };
-        assembly::assemble(input, default_catalog, &options, now)
+        assembly::assemble(input, default_catalog, &options, now, rollout)
     }
 
     fn add_rendered(&mut self, renderer: Renderer, path: &Path) -> Fallible<()> {
@@ -128,24 +146,36 @@ impl Reader {
         self.read(&source, &mut file, in_folder)
     }
 
-    fn read(&mut self, source: &str, stream: &mut dyn Read, in_folder: bool) -> Fallible<()> {
-        let mut documents = DocumentReader {
+    fn documents(&mut self, source: &str, in_folder: bool) -> DocumentReader<'_> {
+        DocumentReader {
             source: source.into(),
             in_folder,
             now: self.now,
             max_pods: self.options.max_pods,
+            namespace: self.options.namespace.as_deref().unwrap_or("default"),
+            set_aside: self.set_aside.as_mut(),
             context: &self.context,
             seen: &mut self.seen,
             input: &mut self.input,
             list: Default::default(),
-        };
-        let (read_before, options) = (self.bytes_read, &self.options);
-        let total = &mut self.bytes_read;
+        }
+    }
+
+    fn read(&mut self, source: &str, stream: &mut dyn Read, in_folder: bool) -> Fallible<()> {
+        let (options, read_before, mut twin) = (self.options.clone(), self.bytes_read, self.twin.take());
+        let mut total = read_before;
+        let mut readers = vec![self.documents(source, in_folder)];
+        readers.extend(twin.as_mut().map(|twin| twin.documents(source, in_folder)));
         let read = decode(stream).map_err(stream::error).and_then(|stream| {
-            let stream = &mut stream::Limited { stream, total, options };
-            json::read(stream, ObjectLimit::MANIFEST, &mut |part, parsed, at| documents.take(part, parsed, at))
+            let stream = &mut stream::Limited { stream, total: &mut total, options: &options };
+            json::read(stream, ObjectLimit::MANIFEST, &mut |part, parsed, at| {
+                readers.iter_mut().try_for_each(|documents| documents.take(part, parsed, at))
+            })
         });
-        read.and_then(|()| documents.finish()).map_err(|fault| fault.in_source(source))?;
+        let read = read.and_then(|()| readers.iter_mut().try_for_each(DocumentReader::finish));
+        drop(readers);
+        (self.bytes_read, self.twin) = (total, twin);
+        read.map_err(|fault| fault.in_source(source))?;
         // A failed export leaves an empty file, and the other files alone would give a plausible plan.
         if self.bytes_read == read_before {
             self.input.warnings.about(

@@ -34,6 +34,20 @@ fn the_routes_answer_what_the_program_prints() {
 }
 
 #[test]
+fn a_check_takes_its_change_from_the_body() {
+    let server = Server::start(&[]);
+    let (_file, path) = file_with(&deployment("web", 5, "1").to_string());
+    let change = |spec: Value| vec![json!({"apiVersion": "podpack.dev/v1", "kind": "Change", "spec": spec})];
+    let post = |spec| server.post("/v1/check?max-increase=10", &[web(4), change(spec)].concat());
+    let checked = post(json!({"apply": [deployment("web", 5, "1")]})).json();
+    assert_eq!(checked, on(&format!("check -o json --max-increase 10 --change {path}"), &web(4)).json());
+    assert_eq!(checked["summary"]["overMaxIncrease"], true);
+    assert_eq!(post(json!({"delete": [deployment("web", 4, "1")]})).json()["workloads"][0]["podsAfter"], 0);
+    post(json!({"aply": []})).assert_refused(400, "spec.aply");
+    server.post("/v1/check", &web(4)).assert_refused(400, "Change");
+}
+
+#[test]
 fn a_catalog_given_at_start_serves_requests_that_bring_none() {
     let (_file, path) = file_with(&catalog().to_string());
     let server = Server::start(&["--catalog", &path]);
@@ -117,7 +131,15 @@ fn the_openapi_document_has_the_real_routes_and_answers() {
     let server = Server::start(&[]);
     let document = server.get("/openapi.json").json();
     let paths = document["paths"].as_object().unwrap();
-    assert!(paths.keys().eq(["/healthz", "/metrics", "/openapi.json", "/v1/repack", "/v1/solve", "/v1/validate"]));
+    assert!(paths.keys().eq([
+        "/healthz",
+        "/metrics",
+        "/openapi.json",
+        "/v1/check",
+        "/v1/repack",
+        "/v1/solve",
+        "/v1/validate"
+    ]));
     for (path, operations) in paths {
         for method in ["get", "post", "put", "delete"] {
             let code = server.send(&method.to_uppercase(), path, &[], b"").code;
@@ -126,10 +148,14 @@ fn the_openapi_document_has_the_real_routes_and_answers() {
     }
 
     let with_giant = [wasteful_cluster(), vec![deployment("giant", 1, "64")]].concat();
+    let applied = [deployment("web", 5, "1"), deployment("giant", 1, "64")];
+    let change = json!({"apiVersion": "podpack.dev/v1", "kind": "Change", "spec": {"apply": applied}});
     for (path, query, objects) in [
         ("/v1/solve", "", vec![deployment("web", 3, "1")]),
         ("/v1/solve", "output=nodeclaims", web(3)),
         ("/v1/repack", "stays=true&max-moves=1", with_giant),
+        ("/v1/solve", "lose-zone=a&replicas=max", web(3)),
+        ("/v1/check", "max-increase=1", [web(2), vec![change]].concat()),
         ("/v1/validate", "headroom=20", [web(4), vec![plan("", &web(4))]].concat()),
     ] {
         let schema = &paths[path]["post"]["responses"]["200"]["content"]["application/json"]["schema"];
@@ -142,13 +168,14 @@ fn the_openapi_document_has_the_real_routes_and_answers() {
 #[test]
 fn every_flag_that_names_no_file_or_cluster_is_a_documented_parameter() {
     let document = Server::start(&[]).get("/openapi.json").json();
-    for command in ["solve", "repack", "validate"] {
+    for command in ["solve", "repack", "check", "validate"] {
         let help = podpack(&format!("{command} -h"), "").stdout;
         let flags = help.lines().filter(|line| line.trim_start().starts_with('-'));
         let flags = flags.filter_map(|line| line.split("--").nth(1)?.split([' ', '[']).next());
         let not_served =
             ["filename", "kustomize", "plan", "kubeconfig", "context", "request-timeout", "help", "output"];
-        let flags: BTreeSet<&str> = flags.filter(|flag| !not_served.contains(flag)).collect();
+        let flags: BTreeSet<&str> =
+            flags.filter(|flag| !not_served.contains(flag) && !["change", "delete"].contains(flag)).collect();
         let parameters = items(&document["paths"][format!("/v1/{command}")]["post"]["parameters"]);
         let names = parameters.iter().filter_map(|parameter| parameter["name"].as_str());
         assert_eq!(names.filter(|name| *name != "output").collect::<BTreeSet<_>>(), flags);
