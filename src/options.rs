@@ -30,6 +30,8 @@ pub struct Options {
     pub cancel: Option<Arc<AtomicBool>>,
     /// The most that a node's alternatives may cost, as a multiple of its own price; 2 if `None`, and at least 1.
     pub max_price_ratio: Option<f64>,
+    /// A repack moves no pod onto spot unless it is on spot already.
+    pub keep_spot_share: bool,
 }
 
 /// The algorithm.
@@ -96,6 +98,7 @@ impl Options {
                 MinValues::BestEffort => MinValuesPolicy::BestEffort,
             },
             max_price_ratio: self.max_price_ratio,
+            keep_spot_share: self.keep_spot_share,
             ..Settings::default()
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use podpack_model::{NodeTerm, Operator, Requirement, Text};
+use podpack_model::{NodeTerm, Operator, Requirement, Text, keys};
 
 /// The field that `matchFields` reads. It is treated as a label.
 pub(crate) const NODE_NAME: &str = "metadata.name";
@@ -20,12 +20,22 @@ impl Restriction {
 
     /// To every target but these existing nodes.
     pub fn off_nodes(names: impl IntoIterator<Item = Text>) -> Self {
-        let excluded = Requirement { operator: Operator::NotIn, ..Requirement::one_of(NODE_NAME, names) };
-        Self(Arc::new(NodeTerm { labels: Vec::new(), fields: vec![excluded] }))
+        Self(Arc::new(NodeTerm { labels: Vec::new(), fields: vec![none_of(NODE_NAME, names)] }))
+    }
+
+    /// To the targets that are not spot. `unlabelled` names the spot nodes that lack Karpenter's label.
+    pub fn off_spot(unlabelled: Vec<Text>) -> Self {
+        let labels = vec![none_of(keys::CAPACITY_TYPE, [keys::SPOT.into()])];
+        let fields = Vec::from_iter((!unlabelled.is_empty()).then(|| none_of(NODE_NAME, unlabelled)));
+        Self(Arc::new(NodeTerm { labels, fields }))
     }
 
     /// What a node must meet.
     pub fn term(&self) -> &NodeTerm {
         &self.0
     }
+}
+
+fn none_of(key: &str, values: impl IntoIterator<Item = Text>) -> Requirement {
+    Requirement { operator: Operator::NotIn, ..Requirement::one_of(key, values) }
 }

@@ -42,6 +42,8 @@ pub struct Node {
     pub price: Option<Price>,
     /// The penalty of its offering.
     pub penalty: Price,
+    /// By its own labels, Karpenter's or a cloud's, or else by its node group.
+    pub spot: bool,
     /// It runs on a reservation or at an overlay's discount, so removing it may save nothing.
     pub prepaid: bool,
     /// It is neither spot nor on a capacity reservation, so a commitment may cover it.

@@ -21,6 +21,8 @@ pub struct Settings {
     pub min_values: MinValuesPolicy,
     /// The most of the new spot CPU, as a fraction, that one type in one zone may hold. One node is always allowed.
     pub max_spot_share: Option<f64>,
+    /// A repack moves no pod onto spot that does not run on spot already.
+    pub keep_spot_share: bool,
     /// The most that a node's alternatives may cost, as a multiple of its own price; `None` for the default.
     pub max_price_ratio: Option<f64>,
 }

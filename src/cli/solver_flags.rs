@@ -78,6 +78,10 @@ pub struct RuleFlags {
     /// The most of the new spot CPU that one type in one zone may hold
     #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
     max_spot_share: Option<f64>,
+    /// Move no running pod onto spot unless it is on spot already
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(action = clap::ArgAction::Set, default_value = "false", default_missing_value = "true")]
+    keep_spot_share: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -104,6 +108,7 @@ impl RuleFlags {
                 MinValuesName::BestEffort => MinValuesPolicy::BestEffort,
             },
             max_spot_share: self.max_spot_share,
+            keep_spot_share: self.keep_spot_share,
             ..Settings::default()
         }
     }

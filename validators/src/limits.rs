@@ -1,9 +1,10 @@
-//! What binds the new nodes together: pool limits, reservations and the cap on spot share.
+//! What binds the new nodes together: pool limits, reservations and the rules on spot.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use podpack_model::{Pool, Resources, Settings, Text, format_quantity, keys};
 
+use crate::host::Origin;
 use crate::resolved::ResolvedPlan;
 use crate::{Rule, Verdict};
 
@@ -29,6 +30,9 @@ pub fn check(resolved: &ResolvedPlan, settings: &Settings, verdict: &mut Verdict
     }
     if let Some(share) = settings.max_spot_share {
         check_spot_share(resolved, share, verdict);
+    }
+    if settings.keep_spot_share {
+        check_moves_onto_spot(resolved, verdict);
     }
 }
 
@@ -101,5 +105,16 @@ fn check_spot_share(resolved: &ResolvedPlan, share: f64, verdict: &mut Verdict) 
                 format!("{instance_type} in {zone} holds {held:.1}% of the new spot CPU; the cap is {share:.1}%");
             verdict.reject(Rule::SpotShare, message);
         }
+    }
+}
+
+fn check_moves_onto_spot(resolved: &ResolvedPlan, verdict: &mut Verdict) {
+    let is_spot = |host: usize| match &resolved.hosts[host].origin {
+        Origin::Existing(node) => node.spot,
+        Origin::New { launch, .. } => *launch.offering.capacity_type == *keys::SPOT,
+    };
+    for step in resolved.steps.iter().filter(|step| step.from.is_some_and(|from| !is_spot(from)) && is_spot(step.to)) {
+        let (pod, node) = (&step.pod.id, resolved.hosts[step.to].name);
+        verdict.reject(Rule::SpotShare, format!("{pod} does not run on spot, and is moved to the spot node {node}"));
     }
 }

@@ -212,9 +212,10 @@ fn assume_cheapest_offering(claim: &mut ClaimRecord, pool_at: usize, pools: &mut
     true
 }
 
-/// Prices each node that has no price yet: by its pool's catalog, which has the overlays, or else by any catalog.
+/// Marks the spot nodes, and prices each node that has no price yet: by its pool's catalog, which has the overlays,
+/// or else by any catalog.
 pub fn price(members: &mut [Member], pools: &[PoolRecord], catalogs: &Catalogs, conventions: &[&Conventions]) {
-    for Member { node, .. } in members.iter_mut().filter(|member| member.node.price.is_none() && !member.unusable) {
+    for Member { node, unusable, .. } in members {
         let owner = node.pool.map(|at| &pools[at]);
         let named = pool_name(&node.labels).and_then(|name| pools.iter().find(|record| record.pool.name == *name));
         let of_group =
@@ -223,6 +224,10 @@ pub fn price(members: &mut [Member], pools: &[PoolRecord], catalogs: &Catalogs, 
             .or(of_group.map(|(_, offering)| &*offering.capacity_type));
         let own = owner.or(named).filter(|record| record.template().is_some()).map(|record| &record.pool.catalog);
         let capacity_type = capacity_type.unwrap_or(keys::ON_DEMAND);
+        node.spot = capacity_type == keys::SPOT;
+        if node.price.is_some() || *unusable {
+            continue;
+        }
         let offering = own
             .into_iter()
             .chain(&catalogs.given)

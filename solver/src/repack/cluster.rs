@@ -1,7 +1,7 @@
 //! The running cluster, and the problem to solve when some of its nodes are removed.
 
 use podpack_encoder::{CatalogCache, Edit, Problem, Restriction, TooLarge};
-use podpack_model::{Deadline, Node, NodeStage, Pod, Price, Snapshot};
+use podpack_model::{Deadline, Node, NodeStage, Pod, Price, Snapshot, keys};
 use smallvec::SmallVec;
 
 use super::candidates::{Candidate, must_move};
@@ -31,6 +31,8 @@ pub(super) struct Cluster<'s> {
     deadline: Deadline,
     /// Keeps consolidated pods off the nodes that are starting or within their `consolidateAfter`.
     off_unsettled_nodes: Option<Restriction>,
+    /// Keeps the pods of other nodes off spot, where the share of spot is held.
+    off_spot: Option<Restriction>,
     /// The snapshot as it is, of which each trial's problem is an edit.
     unmoved: Problem,
 }
@@ -97,6 +99,7 @@ impl<'s> Cluster<'s> {
             running_pods: snapshot.nodes.iter().map(|node| node.pods.len()).sum(),
             deadline: options.deadline.clone(),
             off_unsettled_nodes: None,
+            off_spot: options.settings.keep_spot_share.then(|| off_spot(snapshot)),
             unmoved: Problem::encode(snapshot, &options.settings, cache)?,
         };
 
@@ -176,6 +179,7 @@ impl<'s> Cluster<'s> {
                 let off_unsettled_nodes = self.off_unsettled_nodes.iter().filter(|_| !candidate.is_drifted());
                 let domain_lock = movable_pod.domain_lock.iter().filter(|_| removal.with_domain_locks);
                 off_unsettled_nodes
+                    .chain(self.off_spot.iter().filter(|_| !candidate.node.spot))
                     .chain(domain_lock)
                     .for_each(|restriction| edit.restrict_pod(first + at, restriction));
                 origins.push(Origin::Running { candidate: id, position: at });
@@ -196,6 +200,11 @@ fn off_unsettled_nodes(snapshot: &Snapshot) -> Option<Restriction> {
     let unsettled = snapshot.nodes.iter().filter(|node| node.settling || node.stage != NodeStage::Initialized);
     let mut names = unsettled.map(|node| node.name.clone()).peekable();
     names.peek().is_some().then(|| Restriction::off_nodes(names))
+}
+
+fn off_spot(snapshot: &Snapshot) -> Restriction {
+    let unlabelled = snapshot.nodes.iter().filter(|node| node.spot && node.labels.get(keys::CAPACITY_TYPE).is_none());
+    Restriction::off_spot(unlabelled.map(|node| node.name.clone()).collect())
 }
 
 /// The index, among rising `origins`, of a candidate's first pod. Its others follow.
