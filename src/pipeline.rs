@@ -75,6 +75,7 @@ pub fn plan(
     })?;
     add_coverage(snapshot, &mut plan);
     withhold_false_bounds(&mut plan);
+    plan.summary.saving_by_cause = podpack_solver::saving_by_cause(snapshot, &plan);
     podpack_ingest::finish_plan(snapshot, &mut plan);
     plan.summary.lost_zone = snapshot.lost_zone.clone();
     plan.warnings.splice(0..0, snapshot.warnings.iter().cloned());

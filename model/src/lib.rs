@@ -23,9 +23,11 @@ mod price;
 mod quantity;
 mod resources;
 mod rules;
+mod saving;
 mod selector_lookup;
 mod settings;
 mod shared_vec;
+pub mod size;
 mod snapshot;
 mod volume;
 mod warning;
@@ -52,6 +54,7 @@ pub use rules::{
     Effect, HostPort, LabelSelector, NodeTerm, Operator, PodTerm, Requirement, Spread, Taint, Toleration,
     TolerationOperator, Weighted,
 };
+pub use saving::SavingByCause;
 pub use selector_lookup::SelectorLookup;
 pub use settings::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings};
 pub use shared_vec::SharedVec;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, LostZone, Text, Warning};
+use crate::{Coverage, LostZone, SavingByCause, Text, Warning};
 
 /// The nodes to launch and where each pod goes. Costs are dollars an hour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +124,9 @@ pub struct Summary {
     /// The bill if Karpenter's greedy placed every pod that a repack may move.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resulting_reference_hourly_bill: Option<f64>,
+    /// Where the saving of a repack that removes nodes comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saving_by_cause: Option<SavingByCause>,
     /// What a part of a repack's moves would save.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trade_offs: Vec<TradeOff>,

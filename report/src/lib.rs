@@ -4,9 +4,11 @@
 //!
 //! This is an internal crate of `podpack`; its API changes between releases.
 
+pub mod allocation;
 pub mod batch;
 mod commitments;
 pub mod cost_check;
+mod causes;
 pub mod diff;
 mod document;
 pub mod fleets;

@@ -204,6 +204,16 @@ components:
         currentHourlyBill: {type: number, description: The bill before a repack.}
         resultingHourlyBill: {type: number, description: The bill after a repack.}
         resultingReferenceHourlyBill: {type: number, description: The same if that greedy placed every movable pod.}
+        savingByCause:
+          type: object
+          description: Where a repack's saving comes from. The parts add up to the whole.
+          properties:
+            idleRoom: {type: number}
+            cheaperTypes: {type: number}
+            architecture: {type: number}
+            spot: {type: number}
+            commitments: {type: number}
+            pendingPods: {type: number}
         tradeOffs:
           type: array
           items:

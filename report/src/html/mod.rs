@@ -4,6 +4,7 @@
 //! and shows one node's details at a time.
 
 mod commitments;
+mod causes;
 mod headline;
 mod markup;
 mod nodes;
@@ -42,6 +43,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
                 (headline::figures(plan, &loads))
                 (headline::comparison(plan, &loads))
                 (commitments::section(plan))
+                (causes::section(plan))
                 (warnings(report))
                 (spend::section(&loads))
                 (steps::sections(plan, &loads))

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use ahash::AHashMap;
 use maud::{Markup, html};
+use podpack_model::size::ACCELERATORS;
 use podpack_model::{Plan, keys};
 
 use super::markup::{bar, node_id, node_link, offering, text};
-use super::spend::ACCELERATORS;
 use crate::loads::{Change, Load, Loads, State, cost};
 use crate::text::{counted, monthly, percent};
 

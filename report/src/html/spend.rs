@@ -2,17 +2,13 @@
 
 use ahash::AHashMap;
 use maud::{Markup, html};
-use podpack_model::{Pod, Resources, keys};
+use podpack_model::Pod;
+use podpack_model::size::{CPUS_PER_ACCELERATOR, GIB_PER_CPU, in_cpus};
 
 use super::markup::{bar, text};
+use crate::allocation::price_per_cpu;
 use crate::loads::{Change, Load, Loads};
 use crate::text::{count, counted, monthly, share};
-
-pub const ACCELERATORS: [&str; 4] = ["nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron"];
-
-/// What is worth as much as one vCPU, roughly as clouds price them.
-const GIB_PER_CPU: f64 = 8.0;
-const CPUS_PER_ACCELERATOR: f64 = 32.0;
 
 const ROWS_SHOWN: usize = 8;
 
@@ -62,9 +58,7 @@ impl<'a> Spend<'a> {
         let is_there = |change| when == PLANNED || matches!(change, Change::Stays | Change::MovesTo(_));
         let held = || node.pods.iter().filter(|(_, change)| is_there(*change)).map(|&(pod, _)| pod);
         let (pods, daemons) = (held().map(|pod| in_cpus(&pod.spec.requests)).sum::<f64>(), in_cpus(&node.daemons));
-        // A running node can be overcommitted, and its pods then share the whole price.
-        let room = in_cpus(&node.allocatable).max(pods + daemons);
-        let rate = if room > 0.0 { price / room } else { 0.0 };
+        let rate = price_per_cpu(price, &node.allocatable, pods + daemons);
         let split =
             Split { pods: pods * rate, daemons: daemons * rate, idle: (price - (pods + daemons) * rate).max(0.0) };
         self.all[when].add(split);
@@ -75,13 +69,6 @@ impl<'a> Spend<'a> {
             self.workloads.entry(workload_of(pod)).or_default()[when].pods += cost;
         }
     }
-}
-
-fn in_cpus(resources: &Resources) -> f64 {
-    let amount = |name| resources.get(name).max(0) as f64;
-    amount(keys::CPU) / 1000.0
-        + amount(keys::MEMORY) / 1024f64.powi(3) / GIB_PER_CPU
-        + ACCELERATORS.map(amount).iter().sum::<f64>() * CPUS_PER_ACCELERATOR
 }
 
 fn workload_of(pod: &Pod) -> Account<'_> {

@@ -1,5 +1,6 @@
 //! `-o table`: a plan in one screen, however large it is.
 
+mod causes;
 mod costs;
 mod nodes;
 mod repack;
@@ -21,6 +22,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     repack::write_steps(out, plan, &loads)?;
     costs::write(out, report, &loads)?;
     crate::commitments::write_table(out, plan)?;
+    causes::write(out, plan)?;
     repack::write_trade_offs(out, plan)?;
     if report.list_stays {
         repack::write_stays(out, plan)?;
