@@ -1,5 +1,8 @@
-//! Telling when a cluster is somewhere that the embedded catalog does not price.
+//! Telling where a cluster is, and when the embedded catalog does not price it.
 
+use std::collections::BTreeSet;
+
+use podpack_ingest::Location;
 use podpack_model::{InputError, Node, Operator, Pool, Site, Snapshot, keys};
 
 use crate::DEFAULT_CATALOG;
@@ -41,12 +44,31 @@ pub fn check_embedded_fits(snapshot: &Snapshot) -> Result<(), InputError> {
     let Some((source, object, place)) = best_known else { return Ok(()) };
     let whereabouts = [place.provider.map(Provider::name), place.region].into_iter().flatten().collect::<Vec<_>>();
     let mut error = InputError::new(format!(
-        "this cluster is in {}, but the embedded catalog is {DEFAULT_CATALOG}. {}\nand add --catalog catalog.json",
+        "this cluster is in {}, but the embedded catalog is {DEFAULT_CATALOG}. {}",
         whereabouts.join(" "),
         import_commands(&place),
     ));
     (error.source, error.object, error.field) = (source.into(), object, place.field);
     Err(error)
+}
+
+/// The one AWS region that every location allows, if there is just one.
+pub fn aws_region_among(locations: &[Location]) -> Option<String> {
+    let regions = locations.iter().map(|location| -> BTreeSet<&str> {
+        match location {
+            Location::Regions(names) => names.iter().map(|name| &**name).filter(|name| is_aws_region(name)).collect(),
+            Location::Zones(names) => names.iter().filter_map(|zone| region_of(zone)).collect(),
+        }
+    });
+    let mut common = regions.filter(|regions| !regions.is_empty()).reduce(|a, b| &a & &b)?;
+    common.pop_first().filter(|region| common.is_empty() && is_aws_region(region)).map(String::from)
+}
+
+/// By the shape of the name, which also makes it safe in a path or a command.
+pub fn is_aws_region(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+        && provider_of(name) == Some(Provider::Aws)
 }
 
 fn site_place(site: &Site) -> Option<Place<'_>> {
@@ -104,7 +126,7 @@ fn provider_of(region: &str) -> Option<Provider> {
     let place = region.trim_end_matches(|c: char| c.is_ascii_digit());
     let (continent, _) = place.split_once('-').filter(|_| place != region)?;
     if place.ends_with('-') {
-        (continent.len() == 2).then_some(Provider::Aws)
+        (continent.len() == 2 || continent == "eusc").then_some(Provider::Aws)
     } else {
         ["north", "south", "east", "west", "central"].iter().any(|way| place.ends_with(way)).then_some(Provider::Gcp)
     }
@@ -115,22 +137,16 @@ fn import_commands(place: &Place) -> String {
     let is_plain = |region: &&str| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let region = place.region.filter(is_plain).unwrap_or("REGION");
     let Some(provider) = place.provider else {
-        return "Write its InstanceCatalog, or make one with\n  podpack catalog import --help".into();
+        return "Write its InstanceCatalog, or make one with\n  podpack catalog import --help\nand add it with --catalog".into();
     };
-    let filters =
-        [("regionCode", region), ("operation", "RunInstances"), ("tenancy", "Shared"), ("capacitystatus", "Used")];
-    let filters = filters.map(|(field, value)| format!("Type=TERM_MATCH,Field={field},Value={value}")).join(" ");
     let (exports, files) = match provider {
-        Provider::Aws => (
-            format!(
-                "  aws ec2 describe-instance-types --region {region} --output json > types.json\n  \
-                 aws ec2 describe-instance-type-offerings --region {region} --location-type availability-zone \
-                 --output json > offerings.json\n  \
-                 aws pricing get-products --region us-east-1 --service-code AmazonEC2 --output json --filters \
-                 {filters} > prices.json"
-            ),
-            "types.json offerings.json prices.json",
-        ),
+        Provider::Aws => {
+            return format!(
+                "With the AWS CLI and credentials, fetch the region's prices once:\n  \
+                 podpack catalog fetch aws --region {region}\nLater commands then find them. A service or a library \
+                 needs that file as its --catalog, and `podpack catalog import aws` makes one from saved output"
+            );
+        }
         Provider::Ibm => (
             format!(
                 "  ibmcloud target -r {region}\n  ibmcloud is instance-profiles --output json > profiles.json\n  \
@@ -148,6 +164,7 @@ fn import_commands(place: &Place) -> String {
     };
     let provider = provider.name();
     format!(
-        "Import the right one:\n{exports}\n  podpack catalog import {provider} --region {region} -f {files} > catalog.json"
+        "Import the right one:\n{exports}\n  podpack catalog import {provider} --region {region} -f {files} > catalog.json\n\
+         and add --catalog catalog.json"
     )
 }

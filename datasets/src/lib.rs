@@ -8,5 +8,5 @@ pub mod import;
 pub mod scenarios;
 pub mod traces;
 
-pub use elsewhere::check_embedded_fits;
+pub use elsewhere::{aws_region_among, check_embedded_fits, is_aws_region};
 pub use embedded::{DEFAULT_CATALOG, embedded_catalog};

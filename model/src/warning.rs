@@ -106,6 +106,8 @@ pub enum WarningCode {
     PoolNotTuned,
     /// The input has commitments, and the figures are at list prices all the same.
     ListPrices,
+    /// Prices are from a catalog in the user's cache, which is as old as the message says.
+    CachedCatalog,
     /// A code that this release does not know.
     #[default]
     #[serde(other)]

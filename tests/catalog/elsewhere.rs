@@ -20,8 +20,8 @@ fn pool(zones: &str) -> String {
 #[test]
 fn another_region_or_cloud_is_refused_with_the_commands_that_import_it() {
     for (object, command) in [
-        (node("topology.kubernetes.io/region: eu-west-1"), "import aws --region eu-west-1"),
-        (node("failure-domain.beta.kubernetes.io/zone: us-gov-west-1a"), "import aws --region us-gov-west-1"),
+        (node("topology.kubernetes.io/region: eu-west-1"), "fetch aws --region eu-west-1"),
+        (node("failure-domain.beta.kubernetes.io/zone: us-gov-west-1a"), "fetch aws --region us-gov-west-1"),
         (node("topology.kubernetes.io/zone: europe-west4-b"), "import gcp --region europe-west4"),
         (
             node("kubernetes.azure.com/mode: user, topology.kubernetes.io/region: eastus2"),
@@ -34,9 +34,9 @@ fn another_region_or_cloud_is_refused_with_the_commands_that_import_it() {
         ),
         (
             "{apiVersion: eksctl.io/v1alpha5, kind: ClusterConfig, metadata: {name: one, region: eu-north-1}}".into(),
-            "import aws --region eu-north-1",
+            "fetch aws --region eu-north-1",
         ),
-        (pool("us-west-2a, us-west-2b"), "import aws --region us-west-2"),
+        (pool("us-west-2a, us-west-2b"), "fetch aws --region us-west-2"),
     ] {
         assert_refused(&solve(&object, &[]), &[command, "aws-us-east-1", "--catalog"]);
     }

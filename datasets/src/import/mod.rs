@@ -16,6 +16,7 @@ mod table;
 
 use podpack_model::InputError;
 
+pub use aws::AwsCall;
 pub(crate) use aws::region_of as aws_region_of;
 pub use draft::Imported;
 pub use settings::{ImportSettings, Provider};

@@ -34,6 +34,11 @@ pub trait Provider: Send + Sync {
         Ok(false)
     }
 
+    /// The zones that its objects name, such as those of subnets and node groups.
+    fn zones(&self) -> Vec<Text> {
+        Vec::new()
+    }
+
     /// Whether the node class is of one of its kinds.
     fn serves(&self, class: &ClassRef) -> bool {
         // Any group may have a kind called just NodeClass.

@@ -11,7 +11,7 @@ use crate::karpenter::kinds::{self, Objects};
 use crate::karpenter::pools::PoolRecord;
 use crate::schema::Kind;
 use crate::syntax::{Field, Object};
-use podpack_model::WarningCode;
+use podpack_model::{Text, WarningCode};
 
 /// A new provider is one more line here.
 pub fn all() -> Vec<Box<dyn Provider>> {
@@ -32,7 +32,7 @@ pub fn kinds() -> &'static [&'static Kind] {
 
 /// Karpenter's objects and the providers, with what they have read.
 pub struct Registry {
-    pub(super) karpenter: Objects,
+    pub karpenter: Objects,
     pub(super) providers: Vec<Box<dyn Provider>>,
     pub(super) sites: Sites,
 }
@@ -63,6 +63,14 @@ impl Registry {
     /// Reads a document without a kind. False if no provider knows it.
     pub fn read_api_output(&mut self, document: Field) -> Fallible<bool> {
         self.providers.iter_mut().try_fold(false, |known, provider| Ok(known || provider.read_api_output(document)?))
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = Text> {
+        self.sites.0.iter().filter_map(|site| site.region.clone())
+    }
+
+    pub fn zones(&self) -> Vec<Text> {
+        self.providers.iter().flat_map(|provider| provider.zones()).collect()
     }
 
     /// The provider of the pool's class or, if the pool does not name its kind, of the pool's catalog.

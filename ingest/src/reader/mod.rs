@@ -17,6 +17,7 @@ pub use render::Renderer;
 
 use crate::assembly::{self, Rollout};
 use crate::error::{Fallible, Place};
+use crate::locations::{self, Location};
 use crate::options::ReadOptions;
 use crate::registry::Input;
 use crate::syntax::field::{Context, Document};
@@ -102,6 +103,10 @@ impl Reader {
 
     pub fn has_catalog(&self) -> bool {
         !self.input.catalogs.is_empty()
+    }
+
+    pub fn locations(&self) -> Vec<Location> {
+        locations::of(&self.input)
     }
 
     /// Takes the Plan that was among the objects.

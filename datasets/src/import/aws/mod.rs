@@ -1,5 +1,6 @@
 //! EC2 instance types, from the AWS CLI's output or SkyPilot's sheet.
 
+mod calls;
 mod description;
 mod saved;
 mod shape;
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::tz::TimeZone;
 use podpack_model::{InputError, InstanceType, Warning, WarningCode, keys};
 
+pub use self::calls::AwsCall;
 use self::saved::Saved;
 use super::draft::{Draft, NO_PRICE, NO_ZONE, some_of};
 use super::prices::Prices;

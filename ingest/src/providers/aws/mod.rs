@@ -116,6 +116,12 @@ impl Provider for Aws {
         self.inventory.read(document)
     }
 
+    fn zones(&self) -> Vec<Text> {
+        let of_classes = self.classes.values().flat_map(|class| &class.subnets).map(|(subnet, _)| &subnet.zone);
+        let described = self.inventory.subnets.values().map(|subnet| &subnet.zone);
+        of_classes.chain(described).chain(self.groups.zones()).cloned().collect()
+    }
+
     fn serves(&self, class: &ClassRef) -> bool {
         matches!(&*class.kind, "EC2NodeClass" | "AWSNodeTemplate" | INLINE) || auto_mode::is_its_class(class)
     }

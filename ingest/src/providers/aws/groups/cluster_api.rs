@@ -66,6 +66,11 @@ fn listed<'a>(field: Field<'a>) -> Fallible<impl Iterator<Item = &'a str>> {
 }
 
 impl Records {
+    /// What each object says of a group.
+    pub fn parts(&self) -> impl Iterator<Item = &Group> {
+        self.groups.iter().map(|(group, ..)| group).chain(self.infrastructure.values())
+    }
+
     pub fn read_group(&mut self, object: &Object) -> Fallible<()> {
         let (spec, machine) = (object.spec, object.spec.get("template").get("spec"));
         let bounds = object.annotation(MIN_SIZE).integer::<u32>()?.zip(object.annotation(MAX_SIZE).integer()?);

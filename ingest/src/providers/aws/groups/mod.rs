@@ -19,7 +19,7 @@ use crate::providers::sites::Sites;
 use crate::syntax::Object;
 use crate::warnings::Warnings;
 use group::Group;
-use podpack_model::Snapshot;
+use podpack_model::{Snapshot, Text};
 
 #[derive(Default)]
 pub struct Groups {
@@ -48,6 +48,10 @@ impl Groups {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn zones(&self) -> impl Iterator<Item = &Text> {
+        self.groups.iter().chain(self.cluster_api.parts()).flat_map(|group| &group.zones)
     }
 
     /// Call it once all objects are read.
