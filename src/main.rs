@@ -47,11 +47,13 @@ enum Command {
     Validate(cli::validate::Args),
     /// Say why a pod or a node is where it is, or why nothing takes a pod
     Explain(cli::explain::Args),
+    /// Say what the cluster costs today, by namespace, workload or label
+    Cost(cli::cost::Args),
     /// Compare two plans
     Diff(cli::diff::Args),
     /// List the NodeClaims that no longer match their pool or class
     Drift(cli::drift::Args),
-    /// List instance types, or import a catalog from saved cloud output
+    /// List instance types, or fetch or import a catalog of them
     Catalog(cli::catalog::Args),
     /// Save what a plan needs from a live cluster
     #[cfg(feature = "cluster")]
@@ -64,6 +66,10 @@ enum Command {
     /// Run a scheduler extender that holds pods to their planned nodes
     #[cfg(all(feature = "server", feature = "cluster"))]
     Steer(cli::steer::Args),
+    /// Print a script that completes podpack's commands in a shell
+    Completion { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: std::path::PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -93,6 +99,7 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
         Command::Tune(args) => cli::tune::run(args),
         Command::Validate(args) => cli::validate::run(args),
         Command::Explain(args) => cli::explain::run(args),
+        Command::Cost(args) => cli::cost::run(args),
         Command::Diff(args) => cli::diff::run(args),
         Command::Drift(args) => cli::drift::run(args),
         Command::Catalog(args) => cli::catalog::run(args),
@@ -103,5 +110,7 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
         Command::Serve(args) => server::run(args),
         #[cfg(all(feature = "server", feature = "cluster"))]
         Command::Steer(args) => cli::steer::run(args),
+        Command::Completion { shell } => cli::manual::completion(Cli::command(), shell),
+        Command::Man { folder } => cli::manual::man_pages(Cli::command(), &folder),
     }
 }

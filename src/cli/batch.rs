@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufReader, Write};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use serde::Deserialize;
 use crate::cli::input::{CatalogFlags, WhatIfFlags};
 use crate::cli::scenario_flags::ScenarioFlags;
 use crate::cli::solver_flags::{RepackFlags, SolverFlags};
-use crate::cli::{Exit, signals};
+use crate::cli::{Exit, catalog_cache, signals, whole_file};
 use crate::output::{self, PlainFormat};
 
 #[derive(clap::Args)]
@@ -142,7 +142,7 @@ impl<'a> Batch<'a> {
         }
         let planned = self.plan(input).and_then(|plan| {
             warn(&plan.warnings);
-            write_atomically(&self.args.out, &target, &plan).with_context(|| target.display().to_string())?;
+            whole_file::write_json(&target, &plan)?;
             Ok(plan.summary)
         });
         match planned {
@@ -160,7 +160,7 @@ impl<'a> Batch<'a> {
             reader.add_catalog(Arc::clone(catalog));
         }
         reader.add_path(input)?;
-        let snapshot = pipeline::finish_reading(reader)?;
+        let snapshot = catalog_cache::finish_reading(reader)?;
         let repack = self.args.repack.then(|| self.args.repack_flags.settings());
         let mut plan = pipeline::plan(&snapshot, &self.args.solver.options(), repack.as_ref(), &self.cache)?;
         self.args.repack_flags.drop_unasked(&mut plan);
@@ -179,14 +179,4 @@ struct EarlierPlan {
 fn earlier_plan(target: &Path, repack: bool) -> Option<EarlierPlan> {
     let earlier: EarlierPlan = serde_json::from_reader(BufReader::new(File::open(target).ok()?)).ok()?;
     (earlier.summary.current_hourly_cost.is_some() == repack).then_some(earlier)
-}
-
-fn write_atomically(folder: &Path, target: &Path, plan: &Plan) -> Result<()> {
-    // Opened as an ordinary file, since a temporary one is private to its owner whatever the umask.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    podpack_report::write_json(&mut file, plan)?;
-    file.flush()?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }

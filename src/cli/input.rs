@@ -14,7 +14,7 @@ use podpack_model::{Catalog, Plan, Price, Snapshot, Warning};
 use podpack_solver::Options;
 
 use crate::cli::scenario_flags::ScenarioFlags;
-use crate::cli::units;
+use crate::cli::{catalog_cache, units};
 use crate::output;
 
 /// What errors call the stream behind `-`.
@@ -97,6 +97,7 @@ impl InputFlags {
             cluster_warnings.is_some() || self.has_paths(),
             "no input: give -f PATH or -k FOLDER, or --kubeconfig or --context"
         );
+        catalog_cache::add_to(reader)?;
         Ok(cluster_warnings.unwrap_or_default())
     }
 
@@ -120,26 +121,30 @@ impl InputFlags {
 
 #[derive(clap::Args)]
 pub struct CatalogFlags {
-    /// An embedded catalog's name, or a file of InstanceCatalogs; repeatable
+    /// The name of an embedded or fetched catalog, or a file of InstanceCatalogs; repeatable
     #[arg(long = "catalog", value_name = "NAME|FILE")]
     catalogs: Vec<String>,
 }
 
 impl CatalogFlags {
     pub fn load(&self) -> Result<Vec<Arc<Catalog>>> {
-        let mut catalogs = Vec::new();
-        for name in &self.catalogs {
-            if let Some(embedded) = embedded_catalog(name) {
-                catalogs.push(embedded);
-                continue;
-            }
-            let file = File::open(name).with_context(|| {
-                format!("--catalog {name} is neither the embedded catalog ({DEFAULT_CATALOG}) nor a readable file")
-            })?;
-            catalogs.extend(podpack_ingest::read_catalogs(name, file)?);
-        }
-        Ok(catalogs)
+        Ok(self.catalogs.iter().map(|name| load_catalogs(name)).collect::<Result<Vec<_>>>()?.concat())
     }
+}
+
+/// The embedded or fetched catalog of this name, or those of this file.
+pub fn load_catalogs(name: &str) -> Result<Vec<Arc<Catalog>>> {
+    if let Some(embedded) = embedded_catalog(name) {
+        return Ok(vec![embedded]);
+    } else if let Some(fetched) = catalog_cache::load(name)? {
+        return Ok(vec![fetched]);
+    }
+    let file = File::open(name).with_context(|| {
+        format!(
+            "--catalog {name} is neither the embedded catalog ({DEFAULT_CATALOG}), a fetched one, nor a readable file"
+        )
+    })?;
+    Ok(podpack_ingest::read_catalogs(name, file)?)
 }
 
 #[derive(clap::Args)]

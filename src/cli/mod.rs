@@ -5,13 +5,16 @@ pub mod apply;
 pub mod batch;
 pub mod catalog;
 pub mod check;
+pub mod catalog_cache;
 #[cfg(feature = "cluster")]
 pub mod cluster_flags;
+pub mod cost;
 pub mod diff;
 pub mod drift;
 pub mod explain;
 mod foreground;
 pub mod input;
+pub mod manual;
 pub mod provenance;
 pub mod scenario_flags;
 mod signals;
@@ -24,6 +27,7 @@ pub mod steer;
 pub mod tune;
 pub mod units;
 pub mod validate;
+mod whole_file;
 
 use std::path::Path;
 

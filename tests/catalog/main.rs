@@ -3,7 +3,9 @@
 mod aws;
 mod elsewhere;
 mod embedded;
+mod fetch;
 mod list;
+mod mock_aws;
 mod other_clouds;
 mod sheets;
 

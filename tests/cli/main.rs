@@ -1,6 +1,8 @@
 //! The program, and the library, as their users meet them.
 
 mod batch;
+mod causes;
+mod cost;
 mod deploy;
 mod errors;
 mod fixtures;

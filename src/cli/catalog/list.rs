@@ -1,16 +1,16 @@
 //! `podpack catalog list`.
 
-use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use anyhow::Result;
+use podpack_datasets::DEFAULT_CATALOG;
 use podpack_ingest::{catalog_object, read_catalogs};
 use podpack_model::{Catalog, InstanceType, Offering, Price, keys, parse_quantity};
 use podpack_report::text::{Columns, count, counted, dollars, printable};
 use serde_json::json;
 
+use crate::cli::input::load_catalogs;
 use crate::cli::units;
 use crate::output::{self, PlainFormat};
 
@@ -19,7 +19,7 @@ const GPU_RESOURCES: [&str; 3] = ["nvidia.com/gpu", "amd.com/gpu", "habana.ai/ga
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An embedded catalog's name, or a file of InstanceCatalogs; repeatable
+    /// The name of an embedded or fetched catalog, or a file of InstanceCatalogs; repeatable
     #[arg(long = "catalog", short = 'f', value_name = "NAME|FILE", default_value = DEFAULT_CATALOG)]
     catalogs: Vec<String>,
     /// What to print; json and yaml give a catalog of what passes the filters
@@ -131,13 +131,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn load(name: &str) -> Result<Vec<Arc<Catalog>>> {
-    if let Some(catalog) = embedded_catalog(name) {
-        return Ok(vec![catalog]);
-    } else if name == "-" {
-        return Ok(read_catalogs("standard input", std::io::stdin())?);
-    }
-    let file = File::open(name).with_context(|| format!("{name} is neither {DEFAULT_CATALOG} nor a readable file"))?;
-    Ok(read_catalogs(name, file)?)
+    if name == "-" { Ok(read_catalogs("standard input", std::io::stdin())?) } else { load_catalogs(name) }
 }
 
 fn write_table(out: &mut dyn Write, catalog: &Catalog, types_in_all: usize) -> Result<()> {
