@@ -39,8 +39,8 @@ pub use change::{Change, Comparison, Objects};
 pub use error::Error;
 pub use options::{MinValues, Options, Preferences, RepackOptions, Strategy};
 pub use podpack_model::{
-    CommitmentUse, Coverage, InputError, Placement, Plan, PlannedNode, Reason, Removal, SavingByCause, Scale, Stay, Summary, TradeOff,
-    Unschedulable, Warning, WarningCode, Wave,
+    CommitmentUse, Coverage, InputError, Placement, Plan, PlannedNode, Reason, Removal, SavingByCause, Scale, Stay,
+    Summary, TradeOff, Unschedulable, Warning, WarningCode, Wave,
 };
 pub use podpack_model::{CostCheck, CostSummary, LostZone, WorkloadCost};
 pub use podpack_validators::{Rule, Verdict, Violation};

@@ -143,8 +143,8 @@ fn import_commands(place: &Place) -> String {
         Provider::Aws => {
             return format!(
                 "With the AWS CLI and credentials, fetch the region's prices once:\n  \
-                 podpack catalog fetch aws --region {region}\nLater commands then find them. A service or a library \
-                 needs that file as its --catalog, and `podpack catalog import aws` makes one from saved output"
+                 podpack catalog fetch aws --region {region}\nLater commands find them, or name them with \
+                 --catalog aws-{region}. Without credentials, `podpack catalog import aws` reads saved output"
             );
         }
         Provider::Ibm => (

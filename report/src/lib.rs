@@ -6,9 +6,9 @@
 
 pub mod allocation;
 pub mod batch;
+mod causes;
 mod commitments;
 pub mod cost_check;
-mod causes;
 pub mod diff;
 mod document;
 pub mod fleets;

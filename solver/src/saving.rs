@@ -1,8 +1,8 @@
 //! Splits a repack's saving by cause.
 //!
 //! Each placed pod is followed to its node, of whose room it takes a share in proportion to its requests. The change in
-//! the price of that much room is put down to spot, the architecture or the type. What is left of the saving is room that
-//! is no longer bought.
+//! the price of that much room is put down to spot, the architecture or the type. What is left of the saving at list
+//! prices is room that is no longer bought, and what the bill adds to that saving or takes from it is the commitments'.
 
 use ahash::AHashMap;
 use podpack_model::size::in_cpus;
@@ -44,6 +44,8 @@ pub fn saving_by_cause(snapshot: &Snapshot, plan: &Plan) -> Option<SavingByCause
         left -= *part;
     }
     saving.idle_room = rounded(left);
+    let (before, after) = summary.paid_before_and_after()?;
+    saving.commitments = rounded(saving.commitments + (before - after) - at_list_prices);
     Some(saving)
 }
 

@@ -4,8 +4,8 @@
 pub mod apply;
 pub mod batch;
 pub mod catalog;
-pub mod check;
 pub mod catalog_cache;
+pub mod check;
 #[cfg(feature = "cluster")]
 pub mod cluster_flags;
 pub mod cost;

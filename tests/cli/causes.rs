@@ -32,7 +32,9 @@ fn assert_split(flags: &str, objects: &[Value], expected: &[(&str, f64)]) -> Val
         let wanted = expected.iter().find(|(name, _)| *name == cause).map_or(0.0, |(_, saving)| *saving);
         assert!((number(&summary["savingByCause"][cause]) - wanted).abs() < 1e-8, "{cause}: {summary:#}");
     }
-    let whole = number(&summary["currentHourlyCost"]) - number(&summary["resultingHourlyCost"]);
+    let paid =
+        |when: &str| summary[format!("{when}HourlyBill")].as_f64().or(summary[format!("{when}HourlyCost")].as_f64());
+    let whole = paid("current").unwrap() - paid("resulting").unwrap();
     assert!((expected.iter().map(|(_, saving)| saving).sum::<f64>() - whole).abs() < 1e-8, "{summary:#}");
     plan
 }
@@ -57,6 +59,13 @@ fn causes_that_act_together_are_told_apart() {
     let row = |name: &str| table.lines().find(|line| line.starts_with(name)).unwrap_or_else(|| panic!("{table}"));
     assert!(row("Spot").contains("$0.100") && row("Spot").contains("a change of risk"), "{table}");
     assert!(on("repack -o html", &objects).stdout.contains("Where the saving of $219 a month comes from"));
+}
+
+#[test]
+fn a_saving_that_leaves_a_commitment_unused_is_given_back() {
+    let commitment = object("podpack.dev/v1", "Commitment", "plan").spec(json!({"hourly": 0.3, "discount": "50%"}));
+    let nodes = [running("one", "on-demand", "2"), running("two", "on-demand", "2"), vec![commitment]];
+    assert_split("", &cluster(&[instance_type("old", 4, 0.4)], &nodes), &[("idleRoom", 0.4), ("commitments", -0.2)]);
 }
 
 #[test]

@@ -43,6 +43,19 @@ fn every_grouping_adds_up_to_the_cluster_with_idle_room_on_its_own_line() {
 }
 
 #[test]
+fn with_commitments_the_lines_add_up_to_the_bill() {
+    let committed = |hourly: f64| {
+        let commitment =
+            object("podpack.dev/v1", "Commitment", "plan").spec(json!({"hourly": hourly, "discount": "50%"}));
+        let second = [pod("job", "4").on("two").metadata(json!({"namespace": "batch"})), commitment];
+        [&teams()[..], &managed(node("two", "a", 8), "general", "big"), &second].concat()
+    };
+    let one_covered = ["batch 0.3", "shop 0.3", "default 0.075", "(idle room) 0.825", "(unused commitment) 0.0"];
+    assert_eq!(lines("namespace", &committed(0.5)), one_covered);
+    assert_eq!(lines("pool", &committed(1.25)), ["general 0.45", "(idle room) 0.55", "(unused commitment) 0.25"]);
+}
+
+#[test]
 fn pods_that_wait_cost_nothing_and_an_overcommitted_node_has_no_idle_room() {
     let objects = cluster(&[pod("web", "12").on("one"), pod("waiting", "1").metadata(json!({"namespace": "late"}))]);
     assert_eq!(lines("namespace", &objects), ["default 1.0", "(idle room) 0.0"]);

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use ahash::AHashMap;
 use podpack_model::size::in_cpus;
 use podpack_model::{Node, Pod, Price, Resources, Snapshot, keys};
+use podpack_validators::{Bill, bill_now};
 use serde::Serialize;
 
 #[derive(Clone, Debug)]
@@ -95,6 +97,7 @@ pub enum LineKind {
     /// Pods without the label, or on the nodes of no pool.
     Ungrouped,
     Idle,
+    UnusedCommitment,
 }
 
 /// What a pod pays for each vCPU's worth of its requests. The pods of an overcommitted node share its whole price.
@@ -125,8 +128,10 @@ impl Allocation {
         snapshot.pending.iter().for_each(|pod| pod.leaving.into_iter().for_each(|node| held[node as usize].push(pod)));
 
         let (mut groups, mut idle) = (BTreeMap::<Option<String>, Line>::new(), Line::default());
-        for (node, pods) in snapshot.nodes.iter().zip(held) {
-            let Some(price) = node.price.map(Price::dollars) else { continue };
+        let bill = (!snapshot.commitments.is_empty()).then(|| bill_now(snapshot));
+        let prices = bill.as_ref().map_or_else(|| list_prices(snapshot), |bill| billed_prices(snapshot, bill));
+        for ((node, pods), price) in snapshot.nodes.iter().zip(held).zip(&prices) {
+            let Some(price) = *price else { continue };
             let requested = pods.iter().map(|pod| in_cpus(&pod.spec.requests)).sum();
             let (rate, mut free) = (price_per_cpu(price, &node.allocatable, requested), node.allocatable.clone());
             for pod in pods {
@@ -144,11 +149,39 @@ impl Allocation {
         let mut lines: Vec<Line> = groups.into_iter().map(named).collect();
         lines.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.hourly_cost.total_cmp(&a.hourly_cost)));
         lines.push(idle.named(LineKind::Idle, "(idle room)".into()));
+        let unused = bill.map(|bill| bill.coverage.unused_hourly);
+        let unused_line = |hourly_cost| Line { hourly_cost, ..Line::default() };
+        lines.extend(
+            unused.map(|cost| unused_line(cost).named(LineKind::UnusedCommitment, "(unused commitment)".into())),
+        );
         let summary = Totals {
-            hourly_cost: snapshot.nodes.iter().filter_map(|node| node.price).sum::<Price>().dollars(),
+            hourly_cost: Price::from_dollars(prices.into_iter().chain([unused]).flatten().sum()).dollars(),
             nodes: snapshot.nodes.len(),
             unpriced_nodes: snapshot.nodes.iter().filter(|node| node.price.is_none()).count(),
         };
         Self { by: by.to_string(), summary, lines }
     }
+}
+
+fn list_prices(snapshot: &Snapshot) -> Vec<Option<f64>> {
+    snapshot.nodes.iter().map(|node| node.price.map(Price::dollars)).collect()
+}
+
+/// On-demand nodes of one type get one discount, since which of them a commitment covers is chance.
+fn billed_prices(snapshot: &Snapshot, bill: &Bill) -> Vec<Option<f64>> {
+    fn like(node: &Node) -> (&str, bool) {
+        (node.labels.value(keys::INSTANCE_TYPE), node.on_demand)
+    }
+    let billed: AHashMap<_, _> = bill.nodes.iter().map(|node| (&node.name, node)).collect();
+    let mut totals = AHashMap::<_, (f64, f64)>::new();
+    for (node, billed) in snapshot.nodes.iter().filter_map(|node| Some((node, billed.get(&node.name)?))) {
+        let (paid, listed) = totals.entry(like(node)).or_default();
+        (*paid, *listed) = (*paid + billed.paid, *listed + billed.price);
+    }
+    let blended = |node: &Node| {
+        let price = billed.get(&node.name)?.price;
+        let (paid, listed) = totals[&like(node)];
+        Some(if listed > 0.0 { price * paid / listed } else { 0.0 })
+    };
+    snapshot.nodes.iter().map(blended).collect()
 }

@@ -16,8 +16,13 @@ pub fn write_table(out: &mut dyn Write, allocation: &Allocation) -> io::Result<(
         ]));
     };
     for line in &allocation.lines {
-        let pods = if line.kind < LineKind::Idle { count(line.pods) } else { String::new() };
-        row(&line.name, [pods, format!("{:.1}", line.cpu), format!("{:.1}", line.memory_gib)], line.hourly_cost);
+        let [cpu, memory] = [line.cpu, line.memory_gib].map(|amount| format!("{amount:.1}"));
+        let amounts = match line.kind {
+            LineKind::Group | LineKind::Ungrouped => [count(line.pods), cpu, memory],
+            LineKind::Idle => [String::new(), cpu, memory],
+            LineKind::UnusedCommitment => Default::default(),
+        };
+        row(&line.name, amounts, line.hourly_cost);
     }
     row("Total", [count(allocation.lines.iter().map(|line| line.pods).sum()), String::new(), String::new()], whole);
     table.write(out)

@@ -3,8 +3,8 @@
 //! All of its content is in the markup, so that it prints whole and shows in a mail preview. `page.js` only searches,
 //! and shows one node's details at a time.
 
-mod commitments;
 mod causes;
+mod commitments;
 mod headline;
 mod markup;
 mod nodes;

@@ -84,6 +84,7 @@ pub fn add_coming(
             pool: Some(at),
             stage: NodeStage::Coming,
             price: Some(offering.price),
+            spot: *offering.capacity_type == *keys::SPOT,
             on_demand: *offering.capacity_type == *keys::ON_DEMAND,
             ..Node::default()
         };
