@@ -110,6 +110,7 @@ fn withhold_false_bounds(plan: &mut Plan) {
     let (paid, resulting) = (summary.paid(), summary.paid_before_and_after().map(|(_, after)| after));
     let bounds = [
         (&mut summary.lower_bound, Some(paid)),
+        (&mut summary.same_preferences_lower_bound, Some(paid)),
         (&mut summary.resulting_lower_bound, resulting.or(summary.resulting_hourly_cost)),
     ];
     for (bound, cost) in bounds {

@@ -12,10 +12,20 @@ pub struct CatalogCache(Mutex<Vec<Arc<CatalogIndex>>>);
 impl CatalogCache {
     /// Keeps the index of this catalog for every later solve whose pools have the same `Arc`.
     pub fn prepare(&self, catalog: &Arc<Catalog>) {
-        if self.get(catalog).is_none() {
+        self.index_of(catalog);
+    }
+
+    /// A cache that starts with the same indexes, and can take more without keeping them alive in this one.
+    pub fn fork(&self) -> Self {
+        Self::holding(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn index_of(&self, catalog: &Arc<Catalog>) -> Arc<CatalogIndex> {
+        self.get(catalog).unwrap_or_else(|| {
             let index = Arc::new(CatalogIndex::new(catalog.clone()));
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(index);
-        }
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(index.clone());
+            index
+        })
     }
 
     pub(crate) fn holding(indexes: &[Arc<CatalogIndex>]) -> Self {

@@ -46,6 +46,10 @@ pub struct Census {
 }
 
 impl Census {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self::take(snapshot, &Restrictions::new(), None)
+    }
+
     /// `earlier` is the census of these nodes before an edit. Where a node's pods are unchanged, one pod of each earlier
     /// class is classified, and the rest follow it.
     pub(crate) fn take(snapshot: &Snapshot, restrictions: &Restrictions, earlier: Option<(&[Node], &Self)>) -> Self {

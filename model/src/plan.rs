@@ -90,6 +90,10 @@ pub struct Summary {
     /// does. A plan that passes over a heavier pool can be valid and cost less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lower_bound: Option<f64>,
+    /// No plan that places the same pods, and keeps for each the preferences that this plan keeps, is cheaper. It is
+    /// above `lower_bound` only where some preference is given up, and the same holds of the weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_preferences_lower_bound: Option<f64>,
     /// The cost of all priced nodes before a repack.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_hourly_cost: Option<f64>,

@@ -19,6 +19,8 @@ pub struct LinearProgram {
     pub values: Vec<f64>,
     pub duals: Vec<f64>,
     pub objective: f64,
+    /// The last solve proved that nothing meets the rows.
+    pub is_infeasible: bool,
     /// Simplex iterations, each weighted by the size of the program.
     pub work: u64,
 }
@@ -27,7 +29,7 @@ impl LinearProgram {
     pub fn new() -> Self {
         let without_presolve = |mut model: Model| model.try_set_option("presolve", "off").ok().map(|()| model);
         let model = Model::try_new(ColProblem::new()).ok().and_then(without_presolve);
-        Self { model, values: Vec::new(), duals: Vec::new(), objective: 0.0, work: 0 }
+        Self { model, values: Vec::new(), duals: Vec::new(), objective: 0.0, is_infeasible: false, work: 0 }
     }
 
     pub fn rows(&self) -> usize {
@@ -90,12 +92,19 @@ impl LinearProgram {
         self.edit(|model| unsafe { highs_sys::Highs_changeRowBounds(model, row as i32, lower, upper) });
     }
 
+    pub fn set_column_bounds(&mut self, column: usize, lower: f64, upper: f64) {
+        // SAFETY: the model is live, and HiGHS checks the index.
+        self.edit(|model| unsafe { highs_sys::Highs_changeColBounds(model, column as i32, lower, upper) });
+    }
+
     /// The primal method suits added columns and the dual one changed rows. Returns whether it reached the optimum.
     pub fn solve(&mut self, primal: bool, stop: Stop) -> bool {
         let size = (self.rows() + self.columns()) as u64;
         let strategy = ("simplex_strategy", if primal { 4 } else { 1 });
+        self.is_infeasible = false;
         let Some(solved) = self.model.take().and_then(|model| run(model, strategy, stop)) else { return false };
         let optimal = solved.status() == HighsModelStatus::Optimal;
+        self.is_infeasible = solved.status() == HighsModelStatus::Infeasible;
         self.work += (solved.int_info_value(c"simplex_iteration_count").unwrap_or(0).max(0) as u64 + 20) * (size + 500);
         if optimal {
             let solution = solved.get_solution();

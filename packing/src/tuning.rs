@@ -104,3 +104,19 @@ pub const ROUND_WORK: u64 = 3_000_000;
 pub const MASTER_WORK: u64 = 4000;
 /// How many units of column generation's work take as long as one of the search's.
 pub const COLUMN_WORK: u64 = 3;
+/// A search has stalled if the later half of its work saved less than this share of the cost. Less is slower.
+pub const STALL_SAVING: f64 = 0.0005;
+/// It does at least this share of its work first, as early rounds often gain nothing by chance.
+pub const LEAST_BEFORE_STALL: f64 = 0.15;
+
+// The exact methods
+
+/// With more distinct items, or more copies in all, there are nearly always too many loads to list.
+pub const EXACT_MOST_ITEMS: usize = 24;
+pub const EXACT_MOST_COPIES: u64 = 500;
+/// How many of the dynamic program's splits it may try for each unit of work.
+pub const SPLITS_A_WORK: f64 = 2.0;
+/// Listing loads may take the work divided by this in steps. With more loads, branching would get nowhere.
+pub const WORK_A_LISTING_STEP: u64 = 32;
+/// How many LPs may look for the loads of one purchase. With fewer, the search moves on and the optimum is not proved.
+pub const FILLING_STEPS: u32 = 200;

@@ -13,11 +13,22 @@ pub(crate) struct Clock<'o> {
     options: &'o Options,
     started: Instant,
     end: Option<Instant>,
+    /// Where only one part of the input is being solved, the share of the usual effort that it gets.
+    part: Option<f64>,
 }
 
 impl<'o> Clock<'o> {
     pub fn start(options: &'o Options) -> Self {
-        Self { options, started: Instant::now(), end: options.deadline.at }
+        Self { options, started: Instant::now(), end: options.deadline.at, part: None }
+    }
+
+    /// The clock of an independent part, which gets these shares of the remaining time and of the usual effort.
+    pub fn for_part<'p>(&self, options: &'p Options, time: f64, effort: f64) -> Clock<'p> {
+        Clock { options, started: Instant::now(), end: self.share(time).end, part: Some(effort) }
+    }
+
+    pub fn effort(&self) -> f64 {
+        self.part.unwrap_or(1.0)
     }
 
     pub fn deadline(&self) -> Deadline {
@@ -47,9 +58,9 @@ impl<'o> Clock<'o> {
         Self { end: self.remaining().map(|remaining| Instant::now() + remaining.saturating_sub(reserve)), ..*self }
     }
 
-    /// A clock that runs out this much later, unless it is cancelled.
+    /// A clock that runs out this much after the whole solve's deadline, unless it is cancelled.
     pub fn more(&self, grace: Duration) -> Self {
-        Self { end: self.end.and_then(|end| end.checked_add(grace)), ..*self }
+        Self { end: self.options.deadline.at.and_then(|end| end.checked_add(grace)), ..*self }
     }
 
     pub fn is_up(&self) -> bool {
@@ -61,7 +72,8 @@ impl<'o> Clock<'o> {
         if let Some(listener) = &self.options.on_progress {
             let limit = self.options.deadline.at.map(|at| at.saturating_duration_since(self.started));
             let done = limit.map_or(work_done, |limit| self.elapsed().div_duration_f64(limit));
-            listener(Progress { step, done: done.min(1.0), hourly_cost: cost.map(Price::dollars) });
+            let hourly_cost = cost.filter(|_| self.part.is_none()).map(Price::dollars);
+            listener(Progress { step, done: done.min(1.0), hourly_cost });
         }
     }
 }

@@ -8,6 +8,7 @@ mod cost;
 pub mod draft;
 pub mod explain;
 mod lowering;
+mod names;
 mod options;
 mod overtime;
 mod plan;

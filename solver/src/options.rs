@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use podpack_model::{Deadline, Settings};
+use podpack_model::{Deadline, Plan, Settings};
+
+use crate::tuning::{DEFAULT_MARGIN, MOST_TRUSTED_GAP};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
@@ -22,9 +24,30 @@ pub struct Options {
     pub seed: u64,
     /// The most passes of the reference; `None` repeats until a pass places nothing.
     pub rounds: Option<u32>,
+    /// Stops once the plan is proven to be within this fraction of the optimum. With `None` and no time limit, it stops
+    /// when more work stops paying.
+    pub gap: Option<f64>,
+    /// A plan whose placements stay where they are valid, unless moving them saves more than the gap.
+    pub earlier: Option<Arc<Plan>>,
+    /// Spends no work on a bound beyond what tells it when to stop, and reports none.
+    pub needs_no_bound: bool,
     /// Treats a handful of pods like any larger input, so that tests can hold the LP bounds against brute force.
     pub skip_exhaustive_search: bool,
     pub on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+impl Options {
+    /// The saving, as a fraction, that is not worth moving an earlier plan's pods for.
+    pub(crate) fn margin(&self) -> f64 {
+        self.gap.unwrap_or(DEFAULT_MARGIN)
+    }
+
+    /// The gap within which an amended plan is kept without a search. The earlier plan, with this cost and bound, shows
+    /// how much of the gap a search would leave.
+    pub(crate) fn trusted_gap(&self, cost: f64, bound: Option<f64>) -> f64 {
+        let earlier = bound.map(|bound| cost / bound - 1.0).filter(|gap| *gap <= MOST_TRUSTED_GAP);
+        self.margin().max(earlier.unwrap_or(0.0) + self.margin() * 0.75)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

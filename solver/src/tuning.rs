@@ -8,6 +8,9 @@ pub(crate) fn default_work(pods: usize) -> u64 {
     (4e6 * pods.sqrt().min(pods / 16.0) + 2e3 * pods) as u64
 }
 
+/// Without a time limit, a plan that is proven this near the optimum is not worth more work. Less is slower.
+pub(crate) const DEFAULT_GAP: f64 = 0.003;
+
 /// The search that ends `fast`: too short to notice, and enough to mend the worst nodes.
 pub(crate) const POLISH_WORK_A_POD: u64 = 80;
 /// How long the first packing may run past a time limit. It is much cheaper than the greedy's plan, which is the
@@ -22,8 +25,28 @@ pub(crate) const EXHAUSTIVE_STEPS: u64 = 3_000_000;
 /// Under a spot share it tries dearer spot markets too, if there are no more than this; each multiplies its steps.
 pub(crate) const EXHAUSTIVE_SPOT_MARKETS: usize = 16;
 
+/// The exact methods' work on a small problem, up to half a second. With less, fewer optima are proved.
+pub(crate) const EXACT_WORK: u64 = 25_000_000;
+/// The same under a time limit, which also limits the memory that they take.
+pub(crate) const TIMED_EXACT_WORK: u64 = 500_000_000;
+/// Up to this many independent parts of one size each get that work in full, and none gets less than this share of it.
+pub(crate) const PARTS_AT_FULL_EFFORT: f64 = 4.0;
+pub(crate) const LEAST_EFFORT_OF_A_PART: f64 = 0.1;
+/// Up to this many pools, all are asked why they do not take a pod, which costs an encoding of the whole input.
+pub(crate) const MOST_POOLS_EXPLAINED: usize = 64;
+
+/// Unless a gap is given, an earlier plan's placements stay where moving them saves no more than this.
+pub(crate) const DEFAULT_MARGIN: f64 = 0.01;
+/// An earlier plan with a wider gap says too little about what a search could save.
+pub(crate) const MOST_TRUSTED_GAP: f64 = 0.05;
+/// The share of an earlier plan's pods that may move to make better nodes for the new ones, short of a fresh search.
+pub(crate) const MOVED_TO_AMEND: f64 = 0.08;
+/// The search's work for each pod that is new or may move.
+pub(crate) const AMENDING_WORK_A_POD: u64 = 10_000;
+
 /// The shares of the remaining time that these steps may take under a time limit. What they leave goes to the search.
 pub(crate) const EXHAUSTIVE_TIME: f64 = 0.5;
+pub(crate) const EXACT_TIME: f64 = 0.5;
 pub(crate) const FLOW_TIME: f64 = 0.3;
 pub(crate) const COLUMN_BOUND_TIME: f64 = 0.25;
 /// The flow LP that is rounded gets the work divided by this. It gains little once the main bin types have entered.

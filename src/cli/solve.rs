@@ -1,12 +1,15 @@
 //! `podpack solve` and `podpack repack`.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use podpack::pipeline;
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_report::{Provenance, Report, unsteered};
 use podpack_solver::{Options, Strategy};
 
-use crate::cli::input::InputFlags;
+use crate::cli::input::{InputFlags, load_plan};
 use crate::cli::solver_flags::{RepackFlags, SolverFlags};
 use crate::cli::{Exit, foreground, signals};
 use crate::output::{self, Format};
@@ -19,6 +22,9 @@ pub struct SolveArgs {
     /// Launch in steps, which keeps the saving where kube-scheduler is not steered; not for a repack
     #[arg(long)]
     unsteered: bool,
+    /// Start from this plan: its placements stay unless moving them saves over --gap, or else 1%
+    #[arg(long, value_name = "PLAN")]
+    from: Option<PathBuf>,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -48,9 +54,11 @@ fn run(args: &SolveArgs, repack_flags: Option<&RepackFlags>, provenance: &Proven
     let repack = repack_flags.map(RepackFlags::settings);
     ensure!(!args.unsteered || repack.is_none(), unsteered::NOT_FOR_REPACK);
     signals::exit_on_sigterm()?;
+    let earlier = args.from.as_deref().map(load_plan).transpose()?.map(Arc::new);
     let snapshot = args.input.load_for(args.input.read_options(), &args.solver.options())?;
     let freed = (args.output == Format::Table).then(|| podpack_ingest::with_free_choice(&snapshot)).flatten();
-    let (mut plan, free_choice) = foreground::with_progress(args.solver.options(), |options| match &freed {
+    let options = Options { earlier, ..args.solver.options() };
+    let (mut plan, free_choice) = foreground::with_progress(options, |options| match &freed {
         Some(freed) => plan_beside_free_choice(&snapshot, freed, options, repack.as_ref()),
         None => Ok((foreground::plan_until_stopped(&snapshot, &options, repack.as_ref())?, None)),
     })?;
@@ -90,7 +98,7 @@ fn plan_beside_free_choice(
     if deadline.at.is_some() || options.strategy == Strategy::Reference {
         options.strategy = Strategy::Fast;
     }
-    options.deadline = deadline;
+    (options.deadline, options.earlier) = (deadline, None);
     let free_choice = foreground::plan_until_stopped(freed, &options, repack)?;
     Ok((plan, (!options.deadline.has_passed()).then_some(free_choice)))
 }

@@ -14,9 +14,12 @@ pub struct SolverFlags {
     /// The algorithm
     #[arg(long, value_enum, default_value = "optimize")]
     strategy: StrategyName,
-    /// Keep improving for this long, such as 10s [default: a fixed amount of work, which is repeatable]
+    /// Keep improving for this long, such as 10s [default: effort is counted in work, which is repeatable]
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     pub time_limit: Option<Duration>,
+    /// Stop once the plan is proven this near the cheapest [default: when more work stops paying]
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    gap: Option<f64>,
     /// Seeds the search
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -58,6 +61,7 @@ impl SolverFlags {
                 at: self.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
                 cancel: None,
             },
+            gap: self.gap,
             seed: self.seed,
             rounds: self.rounds,
             ..Options::default()

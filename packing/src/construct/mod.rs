@@ -3,9 +3,10 @@
 mod fill;
 mod greedy;
 mod parts;
+mod top_up;
 mod urgency;
 mod values;
 
-pub use fill::Filler;
 pub use parts::{construct, construct_within, stripes};
+pub use top_up::top_up;
 pub use values::ItemValues;

@@ -3,8 +3,8 @@
 //! The LP knows which mix of bins is right, which a greedy can only guess at and a search is slow to find.
 
 use super::relaxation::FlowRelaxation;
-use crate::construct::{Filler, construct_within, stripes};
-use crate::problem::{Bin, Load, MOST_AXES, Packing, Subset};
+use crate::construct::{construct_within, stripes, top_up};
+use crate::problem::{Bin, Load, Packing, Subset};
 use crate::stop::Stop;
 use crate::tuning::{ROUNDING_BATCH, ROUNDING_GAP};
 
@@ -97,27 +97,4 @@ fn deal(packing: &Packing, types: &[usize], wanted: Vec<(u32, u32)>, bins: &mut 
         }
         bins.extend(part.lift(&dealt));
     }
-}
-
-/// Fills the gaps that dealing left with items that have no bin yet.
-fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
-    let mut filler = Filler::new(packing, std::mem::take(left), vec![1.0; packing.items.len()]);
-    for bin in bins {
-        let room = &packing.catalog.type_of(bin).room.0[..packing.catalog.axes];
-        let (mut prices, taken) = ([0.0; MOST_AXES], packing.load_of(&bin.contents));
-        room.iter()
-            .zip(&taken.0)
-            .zip(&mut prices)
-            .for_each(|((&room, &taken), price)| *price = f64::from(taken) / f64::from(room.max(1)).powi(2));
-        filler.fill(bin, &prices[..room.len()], std::iter::empty(), None);
-        let added = filler.contents.clone();
-        filler.consume(&added);
-        for (item, count) in added {
-            match bin.contents.iter_mut().find(|held| held.0 == item) {
-                Some(held) => held.1 += count,
-                None => bin.contents.push((item, count)),
-            }
-        }
-    }
-    *left = filler.left;
 }

@@ -56,7 +56,11 @@ impl<'m> Optimizer<'m> {
         stop: Stop,
     ) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
-        while schedule.has_work(until) && rounds.cost() > enough() && !stop.is_due() {
+        while schedule.has_work(until)
+            && rounds.cost() > enough()
+            && !schedule.has_stalled(rounds.cost())
+            && !stop.is_due()
+        {
             schedule.advance(&self.merged.packing, &mut rounds, stop);
             report(schedule.done(), rounds.cost());
         }

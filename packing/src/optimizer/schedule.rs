@@ -4,7 +4,9 @@ use super::rounds::{Method, Rounds, column_work};
 use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
-use crate::tuning::{BINS_IN_A_PART, COLUMN_PART_SIZES, MASTER_MOST_ITEMS, PATIENCE, ROUND_WORK};
+use crate::tuning::{
+    BINS_IN_A_PART, COLUMN_PART_SIZES, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, PATIENCE, ROUND_WORK, STALL_SAVING,
+};
 
 /// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay.
 pub struct Schedule {
@@ -16,6 +18,8 @@ pub struct Schedule {
     /// The work that the search gets between turns, in halves of the last turn's work.
     search_share: u64,
     stale_rounds: u32,
+    /// The work spent and the cost before each round, if a stall ends the run.
+    history: Option<Vec<(u64, f64)>>,
 }
 
 impl Schedule {
@@ -24,7 +28,17 @@ impl Schedule {
         let timed = stop.at.is_some();
         // A turn that the limit cuts short gains nothing, so there the search, which gains at once, goes first.
         let next_turn = if timed { work / 4 } else { 0 };
-        Self { work, timed, spent: 0, next_turn, turns: 0, search_share: 1, stale_rounds: 0 }
+        Self { work, timed, spent: 0, next_turn, turns: 0, search_share: 1, stale_rounds: 0, history: None }
+    }
+
+    /// Ends the run early once more work stops paying.
+    pub fn end_on_a_stall(&mut self) {
+        self.history = Some(Vec::new());
+    }
+
+    pub(super) fn has_stalled(&self, cost: f64) -> bool {
+        let halfway = self.history.iter().flatten().rfind(|(spent, _)| *spent <= self.spent / 2);
+        self.done() >= LEAST_BEFORE_STALL && halfway.is_some_and(|(_, then)| then - cost < cost * STALL_SAVING)
     }
 
     pub(super) fn has_work(&self, until: f64) -> bool {
@@ -32,6 +46,7 @@ impl Schedule {
     }
 
     pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, stop: Stop) {
+        self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
         let mostly_new = 2 * packing.catalog.existing().len() < rounds.bins.len();
         let is_due = self.spent >= self.next_turn && (mostly_new || self.timed && self.stale_rounds > 2);
         if is_due && suits_columns(&rounds.bins) {

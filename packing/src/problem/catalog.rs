@@ -87,7 +87,7 @@ impl Catalog {
     }
 
     /// The existing bins that are not among these.
-    pub(crate) fn unused(&self, bins: &[Bin]) -> Vec<usize> {
+    pub fn unused(&self, bins: &[Bin]) -> Vec<usize> {
         let used: ahash::AHashSet<u32> = bins.iter().map(|bin| bin.bin_type).collect();
         self.existing().filter(|&bin_type| !used.contains(&(bin_type as u32))).collect()
     }
@@ -96,6 +96,17 @@ impl Catalog {
     pub(crate) fn with_unused(&self, mut bins: Vec<Bin>) -> Vec<Bin> {
         bins.extend(self.unused(&bins).into_iter().map(Bin::empty));
         bins
+    }
+
+    /// The same types, for a solution that is added to these bins: with less of the quotas, and no room in theirs.
+    pub fn beside(&self, bins: &[Bin]) -> Self {
+        let mut rest = Self { quotas: self.quotas_after(bins), ..self.clone() };
+        for bin in bins.iter().filter(|bin| bin.bin_type as usize >= self.for_sale) {
+            let taken = &mut rest.types[bin.bin_type as usize];
+            taken.room = Load::ZERO;
+            taken.accepted.clear();
+        }
+        rest
     }
 
     pub fn cost(&self, bins: &[Bin]) -> f64 {

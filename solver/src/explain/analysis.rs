@@ -2,14 +2,14 @@
 
 use ahash::AHashMap;
 use podpack_encoder::{CPU, ClassId, Mask, PODS, Problem, Target};
-use podpack_model::{Plan, PlannedNode, Reason, Text};
+use podpack_model::{Plan, Reason, Text};
 
 use super::finder::ObstacleFinder;
 use super::first_failure::with_all_offerings;
 use super::obstacle::Obstacle;
 use super::wording::{self, amount_of, axis_name, join, offering_at, rounded};
 use crate::cost;
-use crate::draft::{Draft, NodeId, Step};
+use crate::draft::{Draft, NodeId, PlanAsDraft};
 use crate::rules::Substitutes;
 
 #[derive(Debug, Default)]
@@ -41,34 +41,7 @@ pub struct PlanAnalyzer<'p> {
 impl<'p> PlanAnalyzer<'p> {
     /// Leaves out the plan's nodes that no pool offers, and its pods that are not pending.
     pub fn new(problem: &'p Problem, plan: &'p Plan) -> Self {
-        let (snapshot, mut draft) = (&problem.snapshot, Draft::default());
-        let mut nodes: AHashMap<&str, NodeId> = snapshot.nodes.iter().map(|node| &*node.name).zip(0..).collect();
-        let mut offerings = AHashMap::<_, Vec<Target>>::new();
-        for (target, offering) in problem.offerings.list.iter().enumerate() {
-            let (described, listed) = (problem.offerings.instance_type(target), problem.offerings.listed(target));
-            let pool = &snapshot.pools[offering.pool as usize].name;
-            let kind = (pool, &described.name, &listed.zone, &listed.capacity_type, &listed.reservation_id);
-            offerings.entry(kind).or_default().push(target);
-        }
-        for PlannedNode { name, node_pool, instance_type, zone, capacity_type, reservation_id, labels, .. } in
-            &plan.nodes
-        {
-            let Some(variants) = offerings.get(&(node_pool, instance_type, zone, capacity_type, reservation_id)) else {
-                continue;
-            };
-            let pool = &snapshot.pools[problem.offerings.list[variants[0]].pool as usize];
-            let chosen = variants.iter().find(|&&target| problem.offerings.chosen_labels(pool, target) == *labels);
-            nodes.insert(name, (snapshot.nodes.len() + draft.launches.len()) as NodeId);
-            draft.launches.push(*chosen.unwrap_or(&variants[0]));
-        }
-        let pending: AHashMap<&str, usize> = snapshot.pending.iter().map(|pod| &*pod.id).zip(0..).collect();
-        let mut pods = Vec::new();
-        for placement in &plan.placements {
-            if let Some((&pod, &node)) = pending.get(&*placement.pod).zip(nodes.get(&*placement.node)) {
-                draft.steps.push(Step { class: problem.census.pending[pod], node });
-                pods.push(pod);
-            }
-        }
+        let PlanAsDraft { draft, pods, nodes } = PlanAsDraft::new(problem, plan);
         Self { problem, all_offerings: with_all_offerings(problem), draft, pods, nodes }
     }
 

@@ -1,7 +1,7 @@
 //! One set of pins, and the best packing of them found so far.
 
 use podpack_encoder::{Problem, Target};
-use podpack_packing::{Bin, BinType, Catalog, Item, Optimizer, Packing, Subset, construct, construct_within};
+use podpack_packing::{Bin, BinType, Catalog, Item, Optimizer, Packing, Subset, construct, construct_within, top_up};
 
 use super::catalog::CatalogOptions;
 use super::from_draft::pins_of;
@@ -17,6 +17,8 @@ pub(crate) struct Attempt<'p> {
     lowering: Lowering<'p>,
     catalog: Catalog,
     bins: Vec<Bin>,
+    /// How many of the first bins no step may change.
+    fixed: usize,
     /// Some limit, reservation or spot cap is used up.
     pub scarce: bool,
     spot_cap: Option<SpotCap>,
@@ -42,6 +44,50 @@ impl<'p> Attempt<'p> {
             attempt.bins = kept;
         }
         Some(attempt)
+    }
+
+    /// Keeps the nodes of a valid draft, and packs the pods that `completed` adds to it into their gaps and further
+    /// nodes. `None` if `completed` has had to undo some of it.
+    pub fn amending(problem: &'p Problem, kept: &Draft, completed: &Valid, clock: Clock) -> Option<Self> {
+        completed.draft.steps.starts_with(&kept.steps).then_some(())?;
+        let lowering = Lowering::new(problem, pins_of(problem, completed));
+        let spot_cap = spot_share::allowed(problem, &completed.draft).and_then(|cpu| SpotCap::new(problem, cpu));
+        let options = CatalogOptions { scarce: true, spot_cap: spot_cap.as_ref(), also: &kept.launches };
+        let catalog = lowering.catalog(options, clock);
+        let packing = lowering.packing(&catalog);
+        let mut bins = lowering.bins_of(&packing, kept);
+        let (fixed, mut left) = (bins.len(), packing.left_out(&bins));
+        top_up(&packing, &mut bins, &mut left);
+        let (rest, unused) = (Subset::new(&packing, (0..).zip(left).collect()), catalog.unused(&bins));
+        let mut quotas = catalog.quotas_after(&bins);
+        bins.extend(rest.lift(&construct_within(&rest.packing, &unused, &mut quotas, clock.stop())));
+        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed, scarce: true, spot_cap })
+    }
+
+    pub fn loose_pods(&self) -> u64 {
+        self.bins[self.fixed..].iter().flat_map(|bin| &bin.contents).map(|entry| u64::from(entry.1)).sum()
+    }
+
+    /// Lets steps change the emptiest of the fixed new nodes, up to so many pods in all. Returns whether there are any.
+    pub fn loosen(&mut self, mut pods: u32) -> bool {
+        let (packing, catalog) = (self.packing(), &self.catalog);
+        let fullness = |bin: &Bin| -> f64 {
+            let (load, room) = (packing.load_of(&bin.contents), catalog.type_of(bin).room);
+            (0..catalog.axes.min(2)).map(|axis| f64::from(load.0[axis]) / f64::from(room.0[axis].max(1))).sum()
+        };
+        let mut order: Vec<usize> = (0..self.fixed).filter(|&at| catalog.type_of(&self.bins[at]).price > 0.0).collect();
+        order.sort_by_cached_key(|&at| fullness(&self.bins[at]).to_bits());
+        order.retain(|&at| {
+            let left = pods.checked_sub(self.bins[at].contents.iter().map(|entry| entry.1).sum());
+            left.inspect(|left| pods = *left).is_some()
+        });
+        order.sort_unstable();
+        let mut places = 0..;
+        let is_loose = |_: &mut Bin| places.next().is_some_and(|at| order.binary_search(&at).is_ok());
+        let loose: Vec<Bin> = self.bins.extract_if(..self.fixed, is_loose).collect();
+        self.fixed -= loose.len();
+        self.bins.extend(loose);
+        !order.is_empty()
     }
 
     fn construct(
@@ -70,7 +116,7 @@ impl<'p> Attempt<'p> {
         if scarce && !clock.is_up() {
             (catalog, bins) = build(true);
         }
-        (!clock.is_up()).then_some(Self { lowering, catalog, bins, scarce, spot_cap })
+        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed: 0, scarce, spot_cap })
     }
 
     /// Runs one of the optimizer's steps on the bins, within the weights.
@@ -79,9 +125,12 @@ impl<'p> Attempt<'p> {
             return;
         }
         let saturated = self.hold_weights(clock);
-        let mut optimizer = Optimizer::new(&self.packing(), &self.bins, saturated, seed);
+        let loose = self.bins.split_off(self.fixed);
+        let rest = (self.fixed > 0).then(|| self.catalog.beside(&self.bins));
+        let packing = self.lowering.packing(rest.as_ref().unwrap_or(&self.catalog));
+        let mut optimizer = Optimizer::new(&packing, &loose, saturated, seed);
         step(&mut optimizer);
-        self.bins = optimizer.bins();
+        self.bins.extend(optimizer.bins());
     }
 
     pub fn cost(&self) -> f64 {

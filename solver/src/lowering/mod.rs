@@ -5,13 +5,18 @@
 
 mod attempt;
 mod catalog;
+mod domain_rows;
 mod from_draft;
+mod groups;
 mod items;
 mod pins;
 mod relaxation;
 mod scale;
 mod simulate;
+mod small;
 
 pub(crate) use attempt::Attempt;
 pub(crate) use catalog::CatalogOptions;
+pub(crate) use groups::PodGroup;
 pub(crate) use relaxation::Relaxation;
+pub(crate) use small::SmallProblem;

@@ -8,7 +8,7 @@ use podpack_encoder::{ClassId, MaskInterner, Problem, Rule, SharedMask};
 use smallvec::SmallVec;
 
 /// The preferences that a pod gives up, as indices into its class's list.
-pub(super) type Waived = SmallVec<[u32; 2]>;
+pub(crate) type Waived = SmallVec<[u32; 2]>;
 
 /// Pods of one class that are held to the same targets.
 pub(super) struct Pin {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
-use podpack_encoder::{ClassId, Mask, MaskInterner, Problem, SharedMask, TallyId, Target, Test};
+use podpack_encoder::{Layout, Mask, MaskInterner, Problem, SharedMask, TallyId, Target, Test};
 use podpack_model::Price;
 use podpack_packing::{BinType, Catalog, Item, Limit, Membership, Packing, Subset};
 
 use super::catalog::{CatalogOptions, survey};
+use super::groups::PodGroup;
 use super::scale::Scale;
 use crate::clock::Clock;
 use crate::cost;
@@ -19,48 +20,81 @@ pub(crate) struct Relaxation {
 }
 
 impl Relaxation {
-    /// Preferences bind only with `keeping_preferences`, for a plan that gives up none. `confine` may hold a class to
-    /// fewer targets still. If the clock is up on return, it lacks offerings and is no relaxation.
+    /// `confine` may hold a group to fewer targets. If the clock is up on return, it lacks offerings and is no relaxation.
     pub fn new(
         problem: &Problem,
-        unplaced: &[u32],
-        keeping_preferences: bool,
+        groups: &[PodGroup],
         options: CatalogOptions,
         clock: Clock,
-        mut confine: impl FnMut(ClassId, SharedMask) -> SharedMask,
+        confine: impl FnMut(&PodGroup, SharedMask) -> SharedMask,
     ) -> Self {
-        let placed = |class: ClassId| problem.size_of(class) as u32 - unplaced[class as usize];
-        let classes: Vec<ClassId> = (0..problem.classes.len() as ClassId).filter(|&class| placed(class) > 0).collect();
-        let scale = Scale::new(problem, classes.iter().map(|&class| (problem.requests_of(class), placed(class))), true);
+        Self::build(problem, groups, None, options, clock, confine)
+    }
+
+    /// A larger one, in which no offering stands for one in another domain of these layouts, and with more host rules.
+    pub(super) fn keeping_domains<'a>(
+        problem: &Problem,
+        groups: &[PodGroup],
+        layouts: impl Iterator<Item = &'a Layout>,
+        options: CatalogOptions,
+        clock: Clock,
+        confine: impl FnMut(&PodGroup, SharedMask) -> SharedMask,
+    ) -> Self {
+        let (mut interner, mut domains) = (MaskInterner::default(), Vec::new());
+        for layout in layouts {
+            let uncounted = interner.without(&Mask::all(problem.targets()), &layout.counted);
+            for domain in layout.domains.iter().map(|domain| interner.intern(Mask::clone(domain))).chain([uncounted]) {
+                domains.extend((!domains.contains(&domain)).then_some(domain));
+            }
+        }
+        let mut relaxation = Self::build(problem, groups, Some(domains), options, clock, confine);
+        relaxation.add_conflicts(problem, groups);
+        relaxation
+    }
+
+    fn build(
+        problem: &Problem,
+        groups: &[PodGroup],
+        domains: Option<Vec<SharedMask>>,
+        options: CatalogOptions,
+        clock: Clock,
+        mut confine: impl FnMut(&PodGroup, SharedMask) -> SharedMask,
+    ) -> Self {
+        let scale = Scale::new(problem, groups.iter().map(|it| (problem.requests_of(it.class), it.count)), true);
         let (mut interner, mut numbers, mut masks) = (MaskInterner::default(), AHashMap::new(), Vec::new());
         let mut items = Vec::new();
         let mut capped = BTreeMap::<(TallyId, u32), Vec<usize>>::new();
-        for &id in &classes {
-            let class = &problem.classes[id as usize];
-            let kept = class.preferences.iter().filter(|_| keeping_preferences);
-            let targets = kept.clone().fold(class.allowed.clone(), |mask, kept| interner.and(&mask, &kept.targets));
-            let mask = *numbers.entry(confine(id, targets)).or_insert_with_key(|targets| {
-                let widened = interner.intern(across_zones(problem, targets));
+        for group in groups {
+            let allowed = problem.classes[group.class as usize].allowed.clone();
+            let targets = group.kept(problem).fold(allowed, |mask, kept| interner.and(&mask, &kept.targets));
+            let mask = *numbers.entry(confine(group, targets)).or_insert_with_key(|targets| {
+                let widened = interner.intern(if domains.is_some() {
+                    Mask::clone(targets)
+                } else {
+                    across_zones(problem, targets)
+                });
                 masks.iter().position(|known: &SharedMask| *known == widened).unwrap_or_else(|| {
                     masks.push(widened);
                     masks.len() - 1
                 })
             });
             // Of the pods that both test a count and add to it, the last one bound sees all the others.
-            for rule in class.rules.iter().chain(kept.filter_map(|kept| kept.rule.as_ref())) {
+            for rule in group.rules(problem) {
                 if let (Test::AtMost { count, .. }, None) = (&rule.test, problem.topology.layout_of(rule.tally))
-                    && problem.topology.counts(rule.tally, id)
+                    && problem.topology.counts(rule.tally, group.class)
                 {
                     capped.entry((rule.tally, count.saturating_add(1))).or_default().push(items.len());
                 }
             }
             items.push(Item {
-                load: scale.requests(problem.requests_of(id)),
-                count: placed(id),
+                load: scale.requests(problem.requests_of(group.class)),
+                count: group.count,
                 class: mask as u32,
                 memberships: Default::default(),
             });
         }
+        // An offering is dominated only by one that is in all the same masks.
+        masks.extend(domains.into_iter().flatten());
         let mut limits = Vec::new();
         for ((tally, cap), mut members) in capped.into_iter().filter(|((_, cap), _)| *cap <= i16::MAX as u32) {
             members.dedup();
@@ -74,6 +108,25 @@ impl Relaxation {
             catalog.types.iter_mut().for_each(|bin_type| bin_type.charges.clear());
         }
         Self { catalog, items, limits }
+    }
+
+    /// Keeps pods apart that repel each other whichever is bound first.
+    fn add_conflicts(&mut self, problem: &Problem, groups: &[PodGroup]) {
+        let (topology, mut repelled) = (&problem.topology, BTreeMap::<TallyId, Vec<usize>>::new());
+        for (item, group) in groups.iter().enumerate() {
+            let apart = group.rules(problem).filter(|rule| rule.test == Test::AtMost { count: 0, mutual: true });
+            let on_host = apart.map(|rule| rule.tally).filter(|&tally| topology.layout_of(tally).is_none());
+            let against_others = on_host.filter(|&tally| !topology.counts(tally, group.class));
+            against_others.for_each(|tally| repelled.entry(tally).or_default().push(item));
+        }
+        for (tally, owners) in repelled {
+            let limit = self.limits.len() as u32;
+            self.limits.push(Limit { cap: 0, counter: tally, most_initial: 1 });
+            for (at, (item, group)) in self.items.iter_mut().zip(groups).enumerate() {
+                let (owns, counts) = (owners.contains(&at), topology.counts(tally, group.class));
+                item.memberships.extend((owns || counts).then_some(Membership { limit, members: counts.into(), owns }));
+            }
+        }
     }
 
     /// Makes each existing node that has a price a bin type that can be bought, and drops the limits, which running
@@ -107,8 +160,13 @@ impl Relaxation {
         self.bound(|packing| podpack_packing::column_bound(packing, work, clock.stop()))
     }
 
+    /// Its items are the groups.
+    pub(super) fn packing(&self) -> Packing<'_> {
+        Packing { catalog: &self.catalog, items: self.items.clone(), limits: self.limits.clone() }
+    }
+
     fn bound(&self, method: impl FnOnce(&Packing) -> f64) -> Price {
-        let packing = Packing { catalog: &self.catalog, items: self.items.clone(), limits: self.limits.clone() };
+        let packing = self.packing();
         cost::round_up(
             method(&Subset::whole(&packing).packing),
             self.catalog.types.iter().map(|bin_type| bin_type.price),

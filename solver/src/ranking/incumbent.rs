@@ -19,6 +19,8 @@ pub(crate) struct Incumbent<'p> {
     pub score: PlanScore,
     /// Proven for the pods that the best plan places.
     pub lower_bound: Option<Price>,
+    /// The same, for the plans that keep for each pod the preferences that it keeps.
+    pub same_preferences_bound: Option<Price>,
 }
 
 impl<'p> Incumbent<'p> {
@@ -35,7 +37,14 @@ impl<'p> Incumbent<'p> {
         let valid = meet_spot_share(problem, valid);
         let violations = WeightViolations::find(problem, &valid);
         let baseline = PlanScore::of(problem, &valid, &violations, violations.cpu);
-        let mut incumbent = Self { problem, score: baseline.clone(), baseline, best: valid, lower_bound: None };
+        let mut incumbent = Self {
+            problem,
+            score: baseline.clone(),
+            baseline,
+            best: valid,
+            lower_bound: None,
+            same_preferences_bound: None,
+        };
         if !violations.within(violations.cpu) {
             incumbent.offer(incumbent.best.clone());
         }
@@ -44,6 +53,11 @@ impl<'p> Incumbent<'p> {
 
     /// Returns whether it is the best so far.
     pub fn offer(&mut self, valid: Valid) -> bool {
+        self.offer_up_to(valid, Price(0))
+    }
+
+    /// Like [`Self::offer`], but it does not lose by its cost if that is within `ceiling` and the baseline's.
+    pub fn offer_up_to(&mut self, valid: Valid, ceiling: Price) -> bool {
         let valid = meet_spot_share(self.problem, valid);
         let within_share = self.problem.settings.max_spot_share.map(|_| valid.clone());
         let (mut valid, mut violations) = WeightViolations::repair(self.problem, valid, self.baseline.violating_cpu);
@@ -52,7 +66,10 @@ impl<'p> Incumbent<'p> {
             (violations, valid) = (WeightViolations::find(self.problem, &before), before);
         }
         let score = PlanScore::of(self.problem, &valid, &violations, self.baseline.violating_cpu);
-        let leads = score.rank(self.problem, &self.baseline) >= self.score.rank(self.problem, &self.baseline);
+        let is_excused = score.cost <= ceiling.min(self.baseline.cost);
+        let excused = is_excused.then(|| PlanScore { cost: score.cost.min(self.score.cost), ..score.clone() });
+        let leads = excused.as_ref().unwrap_or(&score).rank(self.problem, &self.baseline)
+            >= self.score.rank(self.problem, &self.baseline);
         if leads {
             (self.best, self.score) = (valid, score);
         }

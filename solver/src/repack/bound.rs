@@ -7,7 +7,7 @@ use podpack_model::Price;
 
 use super::cluster::{Cluster, Origin, Vacated};
 use crate::clock::Clock;
-use crate::lowering::{CatalogOptions, Relaxation};
+use crate::lowering::{CatalogOptions, PodGroup, Relaxation};
 use crate::tuning::repack::BOUND_WORK;
 
 pub(super) fn least_cost(cluster: &Cluster, clock: Clock) -> Result<Option<Price>, TooLarge> {
@@ -26,8 +26,7 @@ pub(super) fn least_cost(cluster: &Cluster, clock: Clock) -> Result<Option<Price
     let left_out = unfit_at_home(cluster, &problem, &origins);
     let relaxation = Relaxation::new(
         &problem,
-        &left_out,
-        false,
+        &PodGroup::of_classes(&problem, &left_out, false),
         CatalogOptions { scarce: quotas > 0, ..CatalogOptions::default() },
         clock,
         |_, targets| targets,

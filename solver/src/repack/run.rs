@@ -110,7 +110,14 @@ impl Run<'_> {
 
     /// Without progress reports, since those of one packing among many would mean nothing to a listener.
     fn inner_options(&self, strategy: Strategy, clock: Clock) -> Options {
-        Options { strategy, deadline: clock.deadline(), on_progress: None, ..self.options.clone() }
+        Options {
+            strategy,
+            deadline: clock.deadline(),
+            on_progress: None,
+            earlier: None,
+            needs_no_bound: true,
+            ..self.options.clone()
+        }
     }
 
     /// The same repack with more pending pods placed, if its removals free enough of a pool's limit for them.

@@ -1,4 +1,4 @@
-//! What `optimize` adds to `fast`: a cheaper plan, and a lower bound.
+//! What `optimize` adds to `fast`: a cheaper plan, and its proof.
 
 use std::sync::OnceLock;
 
@@ -6,51 +6,51 @@ use podpack_encoder::Problem;
 use podpack_model::Price;
 use podpack_packing::Schedule;
 
-use super::bound::Bounder;
 use super::exhaustive::search_exhaustively;
+use super::proof::Proof;
 use crate::clock::Clock;
 use crate::lowering::Attempt;
 use crate::options::Options;
 use crate::ranking::{Incumbent, PlanScore};
 use crate::rules::complete;
 use crate::tuning::{
-    COLUMN_BOUND_GAP, COLUMN_BOUND_TIME, EXHAUSTIVE_TIME, FLOW_TIME, FLOW_WORK_DIVISOR, LEAST_BOUND_WORK,
+    COLUMN_BOUND_GAP, COLUMN_BOUND_TIME, DEFAULT_GAP, EXHAUSTIVE_TIME, FLOW_TIME, FLOW_WORK_DIVISOR,
     TIMED_COLUMN_BOUND_WORK, default_work,
 };
 
-pub(super) fn optimize(
-    problem: &Problem,
+/// Returns the proof, which is about the incumbent as it stood at some step.
+pub(super) fn optimize<'a>(
+    problem: &'a Problem,
     incumbent: &mut Incumbent,
     mut attempts: Vec<Attempt>,
-    options: &Options,
+    options: &'a Options,
     clock: Clock,
-) {
+) -> Proof<'a> {
     let is_best =
         !options.skip_exhaustive_search && search_exhaustively(problem, incumbent, clock.share(EXHAUSTIVE_TIME));
-    if is_own_bound(problem, &incumbent.score, is_best) {
-        incumbent.lower_bound = problem.is_exact().then_some(incumbent.score.cost);
-        return;
-    }
     let scarce = attempts.iter().any(|attempt| attempt.scarce);
-    let bounder = Bounder::new(problem, &incumbent.score, scarce, !is_best && incumbent.baseline.violating_cpu == 0);
+    let mut proof = Proof::about(problem, incumbent, options, scarce, is_best);
+    if is_own_bound(problem, &incumbent.score, is_best) {
+        proof.raise(incumbent.score.cost);
+        return proof;
+    }
+    proof.solve_if_small(incumbent, clock);
+    // An attempt that keeps more preferences than the incumbent may yet get under the baseline's cost.
+    let keeps_all = incumbent.score.given_up == 0 && incumbent.score.weights_hold;
+    if keeps_all && proof.is_within(incumbent.score.cost, options.gap.unwrap_or(0.0)) {
+        return proof;
+    }
     let placed = incumbent.best.draft.steps.len();
     attempts.retain(|attempt| !is_best && attempt.draft().steps.len() >= placed);
-    let effort = Effort { work: default_work(placed) / attempts.len().max(1) as u64, seed: options.seed, clock };
-
-    let (mut bound, ()) =
-        rayon::join(|| effort.bound_by_flow(&bounder, FLOW_TIME), || effort.restart_from_flow(&mut attempts));
+    let effort = Effort { work: default_work(placed) / attempts.len().max(1) as u64, options, clock };
+    rayon::join(|| proof.raise_by_flow(clock.share(FLOW_TIME)), || effort.restart_from_flow(&mut attempts));
     let count = attempts.len();
     for (done, mut attempt) in attempts.into_iter().enumerate() {
         let effort = Effort { clock: clock.share(1.0 / (count - done) as f64), ..effort };
-        let tighten = (done == 0 && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP).then_some(&bounder);
-        bound = effort.improve(&mut attempt, bound, tighten);
+        effort.improve(&mut attempt, &mut proof, done == 0);
         incumbent.offer(complete(problem, attempt.draft()));
     }
-    if let Some(bounder) = bounder.renewed(&incumbent.score) {
-        bound = effort.bound_by_flow(&bounder, 1.0);
-    }
-    // A bound of zero is what an LP that was stopped gives, too.
-    incumbent.lower_bound = (problem.is_exact() && (bound > Price(0) || !clock.is_up())).then_some(bound);
+    proof
 }
 
 /// The best plan is also the cheapest, unless weights or preferences outrank its cost.
@@ -63,7 +63,7 @@ fn is_own_bound(problem: &Problem, score: &PlanScore, is_best: bool) -> bool {
 #[derive(Clone, Copy)]
 struct Effort<'o> {
     work: u64,
-    seed: u64,
+    options: &'o Options,
     clock: Clock<'o>,
 }
 
@@ -72,46 +72,46 @@ impl Effort<'_> {
         self.clock.remaining().is_some()
     }
 
-    fn bound_by_flow(&self, bounder: &Bounder, time: f64) -> Price {
-        if self.clock.is_up() {
-            Price(0)
-        } else {
-            bounder.by_flow(LEAST_BOUND_WORK + self.work, self.clock.share(time))
-        }
-    }
-
     fn restart_from_flow(&self, attempts: &mut [Attempt]) {
         let work = if self.is_timed() { u64::MAX } else { self.work / FLOW_WORK_DIVISOR };
         for attempt in attempts {
-            attempt.refine(self.seed, self.clock, |optimizer| {
+            attempt.refine(self.options.seed, self.clock, |optimizer| {
                 optimizer.restart_from_flow(work, self.clock.share(FLOW_TIME).stop())
             });
         }
     }
 
-    /// Optimizes until the cost is down to the bound, which `tighten` raises by columns meanwhile. Returns the bound.
-    fn improve(&self, attempt: &mut Attempt, bound: Price, tighten: Option<&Bounder>) -> Price {
-        let Self { work, seed, clock } = *self;
-        if tighten.is_some() {
+    /// Optimizes until the cost is near enough the bound, which the `first` attempt raises by columns meanwhile.
+    fn improve(&self, attempt: &mut Attempt, proof: &mut Proof, first: bool) {
+        let Self { work, options, clock } = *self;
+        // A caller that names a time or a gap has said how much is worth doing.
+        let judges_for_itself = !self.is_timed() && options.gap.is_none();
+        let gap = options.gap.unwrap_or(if judges_for_itself { DEFAULT_GAP } else { 0.0 });
+        let bound = proof.bound();
+        let tightens =
+            first && !options.needs_no_bound && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP.max(1.0 + gap);
+        if tightens {
             clock.report("bounding", 0.1, Some(Price::from_dollars(attempt.cost())));
         }
         let (mut schedule, tighter) = (Schedule::new(work, clock.stop()), OnceLock::new());
+        if judges_for_itself {
+            schedule.end_on_a_stall();
+        }
         let report =
             |done: f64, cost: f64| clock.report("optimizing", 0.1 + 0.9 * done, Some(Price::from_dollars(cost)));
         // There are two halves, since limits that the first frees or uses up change which pools the weights allow.
         let mut run_half = |half: u64, until: f64| {
             // When the tighter bound arrives depends on the threads, which may show only under a time limit.
             let known = || tighter.get().filter(|_| self.is_timed() || half > 0).map_or(bound, |&new| bound.max(new));
-            let (enough, clock) = (|| known().dollars() + 1e-9, clock.share(until));
-            attempt.refine(seed ^ half, clock, |optimizer| {
+            let (enough, clock) = (|| known().dollars() * (1.0 + gap) + 1e-9, clock.share(until));
+            attempt.refine(options.seed ^ half, clock, |optimizer| {
                 optimizer.run(&mut schedule, until, enough, report, clock.stop())
             });
         };
         let column_work = if self.is_timed() { TIMED_COLUMN_BOUND_WORK * work } else { work };
-        let by_columns =
-            |bounder: &Bounder| tighter.set(bounder.by_columns(column_work, clock.share(COLUMN_BOUND_TIME)));
-        rayon::join(|| run_half(0, 0.5), || tighten.map(by_columns));
+        let by_columns = || tighter.set(proof.by_columns(column_work, clock.share(COLUMN_BOUND_TIME)));
+        rayon::join(|| run_half(0, 0.5), || tightens.then(by_columns));
         run_half(1, 1.0);
-        bound.max(tighter.into_inner().unwrap_or(bound))
+        proof.raise(tighter.into_inner().unwrap_or(bound));
     }
 }

@@ -1,41 +1,19 @@
-//! The steps of a solve, up to the plan of `fast`.
+//! The steps that pack an encoded problem.
 
-use podpack_encoder::{CatalogCache, Problem, TooLarge};
-use podpack_model::{Plan, Snapshot};
+use podpack_encoder::Problem;
+use podpack_model::Plan;
 
+use super::earlier::Amendments;
 use super::optimize::optimize;
-use super::reference::reference_plan;
+use super::proof::Proof;
 use crate::clock::Clock;
 use crate::draft::Draft;
 use crate::lowering::Attempt;
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
 use crate::rules::{Valid, complete};
-use crate::tuning::{FIRST_PACKING_GRACE, POLISH_WORK_A_POD, SPOT_CAP_ROUNDS};
-use crate::{cost, plan, spot_share};
-
-/// Plans the pending pods, in the caller's thread pool.
-pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Result<Plan, TooLarge> {
-    let clock = Clock::start(options);
-    clock.report("encoding", 0.0, None);
-    let mut problem = Problem::encode(snapshot, &options.settings, cache)?;
-    let mut plan = match options.strategy {
-        Strategy::Reference => reference_plan(&problem, options, &clock.deadline()),
-        Strategy::Fast | Strategy::Optimize => {
-            let Incumbent { best, baseline, lower_bound, .. } = pack(&problem, options, clock, None);
-            // As a quota, the share limits the nodes' alternatives and explains the pods that it leaves out.
-            if let Some(allowed) = spot_share::allowed(&problem, &best.draft) {
-                problem.offerings.cap_spot_markets(allowed);
-            }
-            let mut plan = plan::write(&problem, &best, &clock.deadline());
-            plan::add_baseline(&mut plan, &baseline);
-            plan.summary.lower_bound = lower_bound.map(|bound| cost::least_bill(snapshot, bound));
-            plan
-        }
-    };
-    plan.summary.solve_seconds = clock.elapsed().as_secs_f64();
-    Ok(plan)
-}
+use crate::spot_share;
+use crate::tuning::{FIRST_PACKING_GRACE, FLOW_TIME, POLISH_WORK_A_POD, SPOT_CAP_ROUNDS};
 
 /// The best valid draft that the strategy finds; for `reference`, the greedy's under the full rules. What is still
 /// valid of an `earlier` draft is completed, and is improved on if it is better than a fresh packing.
@@ -45,30 +23,50 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         return Incumbent::from_reference(problem, options);
     }
     let steps = Steps { problem, options, clock, first_clock: clock.more(FIRST_PACKING_GRACE) };
-    let (first, mut incumbent) =
-        rayon::join(|| steps.pack_afresh(None), || Incumbent::from_reference(problem, options));
+    let amend = |plan: &Plan| Amendments::of(problem, plan, options, steps.first_clock);
+    let ((first, mut incumbent), amendments) = rayon::join(
+        || rayon::join(|| steps.pack_afresh(None), || Incumbent::from_reference(problem, options)),
+        || options.earlier.as_deref().and_then(amend),
+    );
     if let Some(earlier) = earlier {
         incumbent.offer(complete(problem, earlier));
     }
-    let Some((attempt, valid)) = first else { return incumbent };
-    let attempts = steps.settle_pins(&mut incumbent, attempt, valid);
+    let attempts = first.map(|(attempt, valid)| steps.settle_pins(&mut incumbent, attempt, valid));
+    let is_kept = amendments.as_ref().is_some_and(|amendments| amendments.prefer(&mut incumbent));
     // What is left to do after optimizing takes less time than all that came before.
     let clock = clock.less(clock.elapsed());
-    if options.strategy == Strategy::Optimize && !clock.is_up() {
-        optimize(problem, &mut incumbent, attempts, options, clock);
-    }
+    let Some(attempts) = attempts.filter(|_| options.strategy == Strategy::Optimize && !clock.is_up()) else {
+        return incumbent;
+    };
+    let proof = is_kept.then(|| steps.prove_near_enough(&incumbent, &attempts)).flatten().unwrap_or_else(|| {
+        let proof = optimize(problem, &mut incumbent, attempts, options, clock);
+        amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
+        proof
+    });
+    proof.conclude(&mut incumbent, clock);
     incumbent
 }
 
-struct Steps<'p, 'o> {
+struct Steps<'p> {
     problem: &'p Problem,
-    options: &'o Options,
-    clock: Clock<'o>,
+    options: &'p Options,
+    clock: Clock<'p>,
     /// For the packings that `fast` needs.
-    first_clock: Clock<'o>,
+    first_clock: Clock<'p>,
 }
 
-impl<'p> Steps<'p, '_> {
+impl<'p> Steps<'p> {
+    /// The proof that a search would not save enough to move an earlier plan's pods, if the flow LP gives it.
+    fn prove_near_enough(&self, incumbent: &Incumbent, attempts: &[Attempt]) -> Option<Proof<'p>> {
+        let earlier = &self.options.earlier.as_deref()?.summary;
+        let gap =
+            self.options.trusted_gap(earlier.hourly_cost, earlier.same_preferences_lower_bound.or(earlier.lower_bound));
+        let scarce = attempts.iter().any(|attempt| attempt.scarce);
+        let mut proof = Proof::about(self.problem, incumbent, self.options, scarce, false);
+        proof.raise_by_flow(self.clock.share(FLOW_TIME));
+        proof.is_within(incumbent.score.cost, gap).then_some(proof)
+    }
+
     fn pack_afresh(&self, spot_cpu: Option<i64>) -> Option<(Attempt<'p>, Valid)> {
         let mut attempt = Attempt::afresh(self.problem, spot_cpu, self.first_clock)?;
         let work = POLISH_WORK_A_POD * self.problem.snapshot.pending.len() as u64;

@@ -1,0 +1,67 @@
+//! Starts from an earlier plan, whose placements stay unless moving them saves enough.
+
+use podpack_encoder::Problem;
+use podpack_model::{Plan, Price};
+use podpack_packing::Schedule;
+
+use crate::clock::Clock;
+use crate::draft::PlanAsDraft;
+use crate::lowering::Attempt;
+use crate::options::{Options, Strategy};
+use crate::ranking::Incumbent;
+use crate::rules::{Valid, complete, replay};
+use crate::tuning::{AMENDING_WORK_A_POD, MOVED_TO_AMEND, POLISH_WORK_A_POD};
+
+/// The earlier plan, amended for today's pods.
+pub(super) struct Amendments {
+    /// Those that move most pods first. The last moves none.
+    drafts: Vec<Valid>,
+    margin: f64,
+}
+
+impl Amendments {
+    /// `None` if nothing of the earlier plan is still valid.
+    pub fn of(problem: &Problem, earlier: &Plan, options: &Options, clock: Clock) -> Option<Self> {
+        let kept = replay(problem, PlanAsDraft::new(problem, earlier).draft).draft;
+        if kept.steps.is_empty() {
+            return None;
+        }
+        let completed = complete(problem, kept.clone());
+        let optimizes = options.strategy == Strategy::Optimize;
+        let improve = |attempt: &mut Attempt| {
+            let work = attempt.loose_pods() * if optimizes { AMENDING_WORK_A_POD } else { POLISH_WORK_A_POD };
+            if work > 0 {
+                let mut schedule = Schedule::new(work, Default::default());
+                attempt.refine(options.seed, clock, |it| it.run(&mut schedule, 1.0, || 0.0, |_, _| (), clock.stop()));
+            }
+            complete(problem, attempt.draft())
+        };
+        let mut drafts = Vec::new();
+        if let Some(mut attempt) = Attempt::amending(problem, &kept, &completed, clock) {
+            let unmoved = improve(&mut attempt);
+            if optimizes && attempt.loosen((kept.steps.len() as f64 * MOVED_TO_AMEND) as u32) {
+                drafts.push(improve(&mut attempt));
+            }
+            // The greedy's draft moves no pod either, but it may launch an earlier node as a larger type.
+            let is_worse = unmoved.draft.steps.len() < completed.draft.steps.len();
+            let keeps_nodes = completed.draft.launches.starts_with(&kept.launches);
+            drafts.extend((is_worse || unmoved.given_up.len() > completed.given_up.len()).then(|| completed.clone()));
+            drafts.push(if keeps_nodes && completed.draft.steps.len() == kept.steps.len() {
+                completed
+            } else {
+                unmoved
+            });
+        } else {
+            drafts.push(completed);
+        }
+        Some(Self { drafts, margin: options.margin() })
+    }
+
+    /// Makes the incumbent the one that moves fewest pods among those within the margin of the cheapest plan known.
+    /// Returns whether there is one.
+    pub fn prefer(&self, incumbent: &mut Incumbent) -> bool {
+        self.drafts.iter().for_each(|valid| _ = incumbent.offer(valid.clone()));
+        let ceiling = Price::from_dollars(incumbent.score.cost.dollars() * (1.0 + self.margin));
+        self.drafts.iter().filter(|&valid| incumbent.offer_up_to(valid.clone(), ceiling)).count() > 0
+    }
+}

@@ -1,0 +1,58 @@
+//! A solve, from the snapshot to the plan.
+
+use podpack_encoder::{CatalogCache, Problem, TooLarge, independent_parts};
+use podpack_model::{Plan, Snapshot};
+
+use super::parts::{explain_as_a_whole, solve_parts};
+use super::reference::reference_plan;
+use super::strategy::pack;
+use crate::clock::Clock;
+use crate::names::{name_nodes_as_before, place_pods_as_before};
+use crate::options::{Options, Strategy};
+use crate::ranking::Incumbent;
+use crate::{cost, plan, spot_share};
+
+/// Plans the pending pods, in the caller's thread pool.
+pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Result<Plan, TooLarge> {
+    let clock = Clock::start(options);
+    clock.report("encoding", 0.0, None);
+    let cache = cache.fork();
+    let solve_whole = |snapshot: &Snapshot, options: &Options, clock: Clock| plan_for(snapshot, options, &cache, clock);
+    let in_parts = || {
+        let parts = independent_parts(snapshot, &options.settings, &cache)?;
+        Some(solve_parts(snapshot, parts, options, clock, solve_whole).map(|mut plan| {
+            explain_as_a_whole(snapshot, &mut plan, options, &cache);
+            plan
+        }))
+    };
+    let mut plan = match options.strategy {
+        // Karpenter's own order of pods is kept wherever the whole input can be encoded.
+        Strategy::Reference => {
+            solve_whole(snapshot, options, clock).or_else(|error| in_parts().unwrap_or(Err(error)))?
+        }
+        _ => in_parts().unwrap_or_else(|| solve_whole(snapshot, options, clock))?,
+    };
+    if let Some(earlier) = options.earlier.as_deref().filter(|_| options.strategy != Strategy::Reference) {
+        name_nodes_as_before(snapshot, &mut plan, earlier);
+        place_pods_as_before(snapshot, &mut plan, earlier);
+    }
+    plan.summary.solve_seconds = clock.elapsed().as_secs_f64();
+    Ok(plan)
+}
+
+fn plan_for(snapshot: &Snapshot, options: &Options, cache: &CatalogCache, clock: Clock) -> Result<Plan, TooLarge> {
+    let mut problem = Problem::encode(snapshot, &options.settings, cache)?;
+    if options.strategy == Strategy::Reference {
+        return Ok(reference_plan(&problem, options, &options.deadline));
+    }
+    let Incumbent { best, baseline, lower_bound, same_preferences_bound, .. } = pack(&problem, options, clock, None);
+    // As a quota, the share limits the nodes' alternatives and explains the pods that it leaves out.
+    if let Some(allowed) = spot_share::allowed(&problem, &best.draft) {
+        problem.offerings.cap_spot_markets(allowed);
+    }
+    let mut plan = plan::write(&problem, &best, &options.deadline);
+    plan::add_baseline(&mut plan, &baseline);
+    plan.summary.lower_bound = lower_bound.map(|bound| cost::least_bill(snapshot, bound));
+    plan.summary.same_preferences_lower_bound = same_preferences_bound.map(|bound| cost::least_bill(snapshot, bound));
+    Ok(plan)
+}
