@@ -39,6 +39,9 @@ enum Command {
     /// Carry a repack out on a live cluster, beside Karpenter
     #[cfg(feature = "cluster")]
     Apply(cli::apply::Args),
+    /// Keep a live cluster packed, or say what that would save
+    #[cfg(all(feature = "server", feature = "cluster"))]
+    Operate(cli::operate::Args),
     /// Say what a change to some manifests adds to the cost
     Check(cli::check::Args),
     /// Find NodePool settings under which Karpenter itself buys cheaper nodes
@@ -95,6 +98,8 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
         Command::Repack(args) => cli::solve::repack(args, provenance),
         #[cfg(feature = "cluster")]
         Command::Apply(args) => cli::apply::run(args, provenance),
+        #[cfg(all(feature = "server", feature = "cluster"))]
+        Command::Operate(args) => cli::operate::run(args),
         Command::Check(args) => cli::check::run(args),
         Command::Tune(args) => cli::tune::run(args),
         Command::Validate(args) => cli::validate::run(args),

@@ -7,6 +7,8 @@ pub mod apply;
 mod client;
 mod connection;
 mod listing;
+#[cfg(feature = "operate")]
+pub mod operate;
 mod proxy;
 mod public_keys;
 mod snapshot;

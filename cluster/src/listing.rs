@@ -22,10 +22,11 @@ pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=
 pub(crate) type Sink<'a> = dyn FnMut(&'static Kind, Vec<Value>) -> Result<()> + 'a;
 
 /// A kind in the version that this cluster serves.
-struct Served {
-    kind: &'static Kind,
-    api_version: String,
-    kind_name: String,
+#[derive(Clone)]
+pub(crate) struct Served {
+    pub kind: &'static Kind,
+    pub api_version: String,
+    pub kind_name: String,
 }
 
 #[derive(Deserialize)]
@@ -44,14 +45,14 @@ pub(crate) fn read_pages(connection: &Connection, sink: &mut Sink) -> Result<Vec
     runtime.block_on(async { list_all(&Client::new(connection)?, sink).await })
 }
 
-pub(crate) fn as_list(items: Vec<Value>) -> Value {
+fn as_list(items: Vec<Value>) -> Value {
     let mut list = json!({"apiVersion": "v1", "kind": "List"});
     list["items"] = Value::Array(items);
     list
 }
 
-pub(crate) async fn list_all(client: &Client, sink: &mut Sink<'_>) -> Result<Vec<Warning>> {
-    let served = discover(client).await.with_context(|| format!("cannot read the cluster at {}", client.address))?;
+async fn list_all(client: &Client, sink: &mut Sink<'_>) -> Result<Vec<Warning>> {
+    let served = discover(client).await?;
     check_permissions(client, &served).await?;
     let mut warnings = Vec::new();
     for served in &served {
@@ -61,7 +62,11 @@ pub(crate) async fn list_all(client: &Client, sink: &mut Sink<'_>) -> Result<Vec
 }
 
 /// Each kind in the most preferred version that has it. A kind whose CRD is not installed is passed over.
-async fn discover(client: &Client) -> Result<Vec<Served>, ApiError> {
+pub(crate) async fn discover(client: &Client) -> Result<Vec<Served>> {
+    find_served(client).await.with_context(|| format!("cannot read the cluster at {}", client.address))
+}
+
+async fn find_served(client: &Client) -> Result<Vec<Served>, ApiError> {
     let mut listings: Vec<(String, APIResourceList)> = vec![(String::new(), client.get("/api/v1").await?)];
     for group in client.get::<APIGroupList>("/apis").await?.groups {
         if served_kinds().any(|kind| kind.group == group.name) {
@@ -80,7 +85,7 @@ async fn discover(client: &Client) -> Result<Vec<Served>, ApiError> {
 }
 
 /// Asks for one object of each kind first, to name every missing permission at once and before any long listing.
-async fn check_permissions(client: &Client, served: &[Served]) -> Result<()> {
+pub(crate) async fn check_permissions(client: &Client, served: &[Served]) -> Result<()> {
     let mut missing = Vec::new();
     for served in served {
         match page(client, &served.path(), &ListParams::default().limit(1)).await {
@@ -99,7 +104,7 @@ async fn check_permissions(client: &Client, served: &[Served]) -> Result<()> {
 }
 
 async fn list(client: &Client, served: &Served, sink: &mut Sink<'_>) -> Result<Option<Warning>> {
-    let mut params = first_page(if served.kind.plural == "pods" { UNFINISHED_PODS } else { "" });
+    let mut params = first_page(served.field_selector());
     let mut warning = None;
     loop {
         let page = match page(client, &served.path(), &params).await {
@@ -131,7 +136,11 @@ async fn list(client: &Client, served: &Served, sink: &mut Sink<'_>) -> Result<O
 }
 
 impl Served {
-    fn path(&self) -> String {
+    pub fn field_selector(&self) -> &'static str {
+        if self.kind.plural == "pods" { UNFINISHED_PODS } else { "" }
+    }
+
+    pub fn path(&self) -> String {
         let root = if self.kind.group.is_empty() { "api" } else { "apis" };
         format!("/{root}/{}/{}", self.api_version, self.kind.plural)
     }

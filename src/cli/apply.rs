@@ -1,24 +1,16 @@
 //! `podpack apply`.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use podpack::pipeline;
-use podpack_cluster::apply::{self, Applied, MovePrices, Planner, Settings, Tally};
-use podpack_ingest::{Reader, SoldOut};
-use podpack_model::{Plan, RepackSettings, Snapshot};
-use podpack_report::nodeclaims::Claims;
-use podpack_report::text::{count, counted, dollars, printable, write_wrapped};
+use jiff::SignedDuration;
+use podpack_cluster::apply::{self, Applied, Prompt, Tally, watchdog};
+use podpack_model::{Plan, Snapshot};
+use podpack_report::text::{count, counted, dollars, write_wrapped};
 use podpack_report::{Provenance, Report, table};
-use podpack_solver::CatalogCache;
-use serde_json::Value;
 
-use crate::cli::cluster_flags::ClusterFlags;
-use crate::cli::input::{CatalogFlags, WhatIfFlags, is_standard_input};
-use crate::cli::solver_flags::{RepackFlags, SolverFlags};
-use crate::cli::{Exit, units};
+use crate::cli::Exit;
+use crate::cli::run_flags::{RunFlags, say};
 use crate::output::{self, PlainFormat};
 
 #[derive(clap::Args)]
@@ -34,31 +26,14 @@ pub struct Args {
     /// Undo what an unfinished run left on the cluster
     #[arg(long, conflicts_with = "dry_run")]
     abort: bool,
-    /// What each eviction is charged, once, against the saving
-    #[arg(long, value_name = "DOLLARS", default_value = "0.10", value_parser = units::amount)]
-    eviction_price: f64,
-    /// How soon the saving must cover the evictions, and the time in which old and new nodes both run
-    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = units::duration)]
-    payback: Duration,
-    /// The longest wait for any one thing, such as a launch, a budget or a pod's readiness
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::duration)]
-    timeout: Duration,
+    /// Be the process that frees the cluster if a run is killed
+    #[arg(long, hide = true)]
+    watchdog: bool,
     /// What to print; json and yaml give the first plan, at the end
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: PlainFormat,
-    /// A file or folder of objects that the cluster does not hold, such as an InstanceCatalog; repeatable
-    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
-    files: Vec<PathBuf>,
     #[command(flatten)]
-    catalogs: CatalogFlags,
-    #[command(flatten)]
-    cluster: ClusterFlags,
-    #[command(flatten)]
-    what_if: WhatIfFlags,
-    #[command(flatten)]
-    solver: SolverFlags,
-    #[command(flatten)]
-    repack: RepackFlags,
+    run: RunFlags,
     #[arg(skip)]
     provenance: Provenance,
 }
@@ -66,10 +41,13 @@ pub struct Args {
 pub fn run(args: Args, provenance: &Provenance) -> Result<Exit> {
     let mut args = Args { provenance: provenance.clone(), ..args };
     args.provenance.flags.retain(|flag| !matches!(&*flag.typed, "--yes" | "--dry-run"));
-    ensure!(args.cluster.names_a_cluster(), "say which cluster to change, with --kubeconfig or --context");
-    let connection = args.cluster.connection();
+    let connection = args.run.cluster.connection();
+    if args.watchdog {
+        return watchdog::wait_and_release(&connection).map(|()| Exit::Done);
+    }
+    ensure!(args.run.cluster.names_a_cluster(), "say which cluster to change, with --kubeconfig or --context");
     if args.abort {
-        let aborted = apply::abort(&connection, args.timeout, say)?;
+        let aborted = apply::abort(&connection, args.run.timeout, say)?;
         let done = |removed| {
             say(&format!("Nothing of podpack is left on the cluster; {} removed.", counted(removed, "unused node")))
         };
@@ -79,22 +57,13 @@ pub fn run(args: Args, provenance: &Provenance) -> Result<Exit> {
         args.yes || args.dry_run || io::stdin().is_terminal(),
         "there is no terminal to ask on: give --yes, or --dry-run"
     );
-    ensure!(
-        !args.files.iter().any(|path| is_standard_input(path)),
-        "apply reads its input again for each wave, so -f cannot be -"
-    );
 
-    let settings = Settings {
-        rules: args.solver.options().settings,
-        max_moves: args.repack.settings().max_moves,
-        prices: args.prices(),
-        timeout: args.timeout,
-    };
+    let settings = args.run.settings()?;
     if args.dry_run {
-        args.print(apply::preview(&connection, &settings, &args)?)?;
+        args.print(apply::preview(&connection, &settings, &args.run, &args)?)?;
         return Ok(Exit::Done);
     }
-    let Applied { plan, tally, stopped } = apply::apply(&connection, &settings, &args)?;
+    let Applied { plan, tally, stopped } = apply::apply(&connection, &settings, &args.run, &args)?;
     let exit = exit_after(stopped);
     if let Some(plan) = plan {
         let work = if tally == Tally::default() { "No pod was moved.".into() } else { work_done(tally) };
@@ -106,10 +75,6 @@ pub fn run(args: Args, provenance: &Provenance) -> Result<Exit> {
 
 fn exit_after(stopped: Option<anyhow::Error>) -> Exit {
     stopped.inspect(|cause| output::error(format_args!("stopped: {cause:#}"))).map_or(Exit::Done, |_| Exit::Stopped)
-}
-
-fn say(line: &str) {
-    writeln!(io::stderr(), "{}", printable(line)).ok();
 }
 
 fn work_done(Tally { launched, removed, evicted, landed_as_planned, pending_placed }: Tally) -> String {
@@ -131,55 +96,36 @@ fn costs(Plan { summary, .. }: &Plan) -> String {
 }
 
 impl Args {
-    fn prices(&self) -> MovePrices {
-        MovePrices { eviction: self.eviction_price, payback: self.payback }
-    }
-
     /// Writes what is for a person: to standard output, unless that is kept for the plan as a document.
     fn to_reader(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         if self.output == PlainFormat::Table { output::to_stdout(write) } else { write(&mut io::stderr()) }
     }
 
     fn print(&self, mut plan: Plan) -> Result<()> {
-        self.repack.drop_unasked(&mut plan);
+        self.run.repack.drop_unasked(&mut plan);
         self.output.print(&plan, |_| Ok(()))
     }
 }
 
-impl Planner for Args {
-    fn reader(&self, sold_out: &[SoldOut]) -> Result<Reader> {
-        let mut options = self.what_if.read_options();
-        options.what_if.sold_out.extend_from_slice(sold_out);
-        let mut reader = Reader::new(options);
-        self.catalogs.load()?.into_iter().for_each(|catalog| reader.add_catalog(catalog));
-        self.files.iter().try_for_each(|path| reader.add_path(path))?;
-        Ok(reader)
-    }
-
-    fn finish_reading(&self, reader: Reader) -> Result<Snapshot> {
-        Ok(pipeline::finish_reading(reader)?)
-    }
-
-    fn repack(&self, snapshot: &Snapshot, max_moves: Option<usize>) -> Result<Plan> {
-        let repack = RepackSettings { max_moves, ..self.repack.settings() };
-        Ok(pipeline::plan(snapshot, &self.solver.options(), Some(&repack), &CatalogCache::default())?)
-    }
-
-    fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>> {
-        Ok(Claims::of(snapshot, plan)?.items)
-    }
-
+impl Prompt for Args {
     fn show(&self, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
         plan.warnings.iter().for_each(output::warn);
-        let report =
-            Report { snapshot, plan, provenance: &self.provenance, free_choice: None, list_stays: self.repack.stays };
+        let report = Report {
+            snapshot,
+            plan,
+            provenance: &self.provenance,
+            free_choice: None,
+            list_stays: self.run.repack.stays,
+        };
         self.to_reader(|out| {
             table::write(out, &report)?;
-            let (charge, each) = (dollars(self.prices().charge(plan), 2), dollars(self.eviction_price, 2));
-            let hours = self.payback.as_secs_f64() / 3600.0;
+            let prices = self.run.prices();
+            let (charge, each) = (dollars(prices.charge(plan), 2), dollars(prices.eviction, 2));
+            let [overlap, payback] = [prices.overlap, prices.payback].map(SignedDuration::try_from);
             let note = format!(
-                "The plan is charged {charge} once: {each} an eviction, and ten minutes of its new nodes. \
-                 Moves that would not earn their charge within {hours:.1} hours are left out."
+                "The plan is charged {charge} once: {each} an eviction, and {:#} of its new nodes. \
+                 Moves that would not earn their charge within {:#} are left out.",
+                overlap?, payback?
             );
             writeln!(out)?;
             Ok(write_wrapped(out, "", &note)?)
@@ -193,9 +139,5 @@ impl Planner for Args {
         write!(io::stderr(), "Carry this plan out? [y/N] ")?;
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
-    }
-
-    fn progress(&self, line: &str) {
-        say(line);
     }
 }

@@ -15,7 +15,11 @@ pub mod explain;
 mod foreground;
 pub mod input;
 pub mod manual;
+#[cfg(all(feature = "server", feature = "cluster"))]
+pub mod operate;
 pub mod provenance;
+#[cfg(feature = "cluster")]
+pub mod run_flags;
 pub mod scenario_flags;
 mod signals;
 #[cfg(feature = "cluster")]

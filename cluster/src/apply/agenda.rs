@@ -8,6 +8,7 @@ use podpack_validators::Rule;
 use serde_json::Value;
 
 use super::marks;
+use super::state::State;
 
 /// Rules that judge a plan as a whole, and so say nothing about whether its rest is safe.
 const RULES_OF_WHOLE_PLANS: [Rule; 6] =
@@ -36,6 +37,8 @@ pub struct Move {
     pub to: Text,
     /// A spread or a required affinity makes its place depend on the moves before it.
     pub is_ordered: bool,
+    /// What its replacement will ask of a node.
+    pub needs: Pod,
 }
 
 pub struct Agenda {
@@ -53,6 +56,13 @@ impl Agenda {
 
     pub fn waves(&self) -> &[Wave] {
         self.rest.waves.as_deref().unwrap_or_default()
+    }
+
+    /// The pools whose budgets the rest of the plan uses, and the running nodes that it puts pods on.
+    pub fn pools_and_targets(&self, state: &State) -> (HashSet<Text>, HashSet<Text>) {
+        let drained = self.waves().iter().flat_map(|wave| &wave.drain);
+        let pools = drained.filter_map(|node| state.nodes.get(node)?.pool.clone()).collect();
+        (pools, self.rest.placements.iter().map(|placement| placement.node.clone()).collect())
     }
 
     /// Why the rest of the plan cannot be carried out on this snapshot.
@@ -113,8 +123,9 @@ impl Agenda {
         }
         let moved = self.rest.placements.extract_if(.., |placement| pods.contains_key(&placement.pod));
         let moves = moved.map(|placement| {
-            let Pod { uid, spec, .. } = pods[&placement.pod];
+            let needs @ Pod { uid, spec, .. } = pods[&placement.pod];
             Move {
+                needs: needs.clone(),
                 uid: uid.clone().unwrap_or_default(),
                 is_ordered: !(spec.spreads.is_empty() && spec.affinity.is_empty() && spec.anti_affinity.is_empty()),
                 pod: placement.pod,

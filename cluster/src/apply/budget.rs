@@ -2,22 +2,28 @@
 
 use std::collections::HashSet;
 
-use podpack_model::{Allowance, DisruptionReason, Pool};
+use jiff::Timestamp;
+use podpack_ingest::read_pool_budgets;
+use podpack_model::{Allowance, DisruptionReason};
 
 use super::agenda::Drain;
-use super::cache::State;
+use super::state::State;
 
 /// The budget to wait for, if draining these nodes would exceed one. As in Karpenter, a pool's other nodes use up its
 /// budgets while they are not Ready or are being removed.
-pub fn obstacle(state: &State, pools: &[Pool], drains: &[Drain]) -> Option<String> {
+pub fn obstacle(state: &State, drains: &[Drain]) -> Option<String> {
     let deleted: HashSet<_> =
         state.claims.values().filter(|claim| claim.deleting).map(|claim| &claim.provider_id).collect();
-    pools.iter().find_map(|pool| {
-        let own: Vec<_> = drains.iter().filter(|drain| drain.pool == pool.name).collect();
-        let nodes = || state.nodes.values().filter(|node| node.initialized && node.pool.as_ref() == Some(&pool.name));
-        let others = nodes().filter(|node| own.iter().all(|drain| drain.node != node.name));
+    let drained: HashSet<_> = drains.iter().map(|drain| &drain.node).collect();
+    HashSet::<_>::from_iter(drains.iter().map(|drain| &drain.pool)).into_iter().find_map(|name| {
+        let Some(Ok(budgets)) = state.pools.get(name).map(|pool| read_pool_budgets(pool, Timestamp::now())) else {
+            return Some(format!("NodePool {name} to have budgets that can be read"));
+        };
+        let own: Vec<_> = drains.iter().filter(|drain| drain.pool == *name).collect();
+        let nodes = || state.nodes.values().filter(|node| node.initialized && node.pool.as_ref() == Some(name));
+        let others = nodes().filter(|node| !drained.contains(&node.name));
         let unavailable = || others.clone().filter(|node| !node.ready || node.leaving || deleted.contains(&node.provider_id));
-        pool.disruption.budgets.iter().find_map(|budget| {
+        budgets.iter().find_map(|budget| {
             let applies = |reason: DisruptionReason| budget.reasons.is_empty() || budget.reasons.contains(&reason);
             let drained = own.iter().filter(|drain| applies(drain.reason)).count();
             let allowed = || match budget.allowance {
@@ -25,7 +31,7 @@ pub fn obstacle(state: &State, pools: &[Pool], drains: &[Drain]) -> Option<Strin
                 Allowance::Percent(percent) => (nodes().count() * percent as usize).div_ceil(100),
             };
             (drained > 0 && drained + unavailable().count() > allowed()).then(|| {
-                let (name, allowed, others) = (&pool.name, allowed(), unavailable().count());
+                let (allowed, others) = (allowed(), unavailable().count());
                 format!("the budget of NodePool {name}, which allows {allowed} disrupted, with {others} not Ready or being removed")
             })
         })

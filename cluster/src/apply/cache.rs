@@ -1,126 +1,175 @@
-//! The cluster's pods, nodes and NodeClaims, kept current by watches.
+//! Every object that a plan needs, listed once and then kept current by watches.
 
-use std::collections::HashMap;
-use std::mem::{replace, take};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::future;
-use podpack_model::{Resources, Text};
+use podpack_ingest::Reader;
+use podpack_model::Text;
 use serde_json::Value;
 use tokio::sync::watch::Sender;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::objects::{Claim, Node, Pod, text};
+use super::marks;
+use super::objects::{Claim, Node, Pod, passes_steering, text};
+use super::state::{Object, State};
 use crate::client::Client;
-use crate::listing::UNFINISHED_PODS;
-use crate::watch::{self, CLAIMS, Event, NODES, PODS};
+use crate::listing::{Served, check_permissions, discover};
+use crate::watch::{self, Event};
 
 /// Bounds on the pause between two looks at the cache: a busy cluster must not keep us spinning, nor a quiet one stop
 /// our timers.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// How many objects are handed to a reader at a time.
+const BATCH: usize = 500;
 
 #[derive(Default)]
-pub struct State {
-    /// By uid.
-    pub pods: HashMap<Text, Pod>,
-    /// By name, like the claims.
-    pub nodes: HashMap<Text, Node>,
-    pub claims: HashMap<Text, Claim>,
-    broken_watches: usize,
+struct Contents {
+    state: State,
+    /// By the collection's path, and then by the object's key: the fields that planning reads, as one line of JSON,
+    /// which is a tenth the size of its tree.
+    stored: HashMap<String, BTreeMap<Text, Text>>,
 }
 
-impl State {
-    pub fn is_current(&self) -> bool {
-        self.broken_watches == 0
-    }
-
-    pub fn node_of(&self, claim: &Claim) -> Option<&Node> {
-        self.nodes.values().find(|node| node.provider_id.is_some() && node.provider_id == claim.provider_id)
-    }
-
-    pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
-        self.claims.values().find(|claim| claim.provider_id.is_some() && claim.provider_id == node.provider_id)
-    }
-
-    /// Why pods cannot be moved to or from a node, as a phrase that follows its name.
-    pub fn fault_of(&self, name: &str) -> Option<&'static str> {
-        match self.nodes.get(name) {
-            None => Some("is gone"),
-            Some(node) if node.leaving || self.claim_of(node).is_some_and(|claim| claim.deleting) => {
-                Some("is being removed")
-            }
-            Some(node) => (!node.ready).then_some("is not Ready"),
-        }
-    }
-
-    /// Whether a node can take `requests` besides the pods that are bound to it.
-    pub fn has_room(&self, name: &str, requests: &Resources) -> bool {
-        let mut load = requests.clone();
-        self.pods.values().filter(|pod| pod.is_on(name)).for_each(|pod| load.add(&pod.requests));
-        let fits =
-            |node: &Node| requests.iter().all(|(key, asked)| asked == 0 || load.get(key) <= node.allocatable.get(key));
-        self.nodes.get(name).is_some_and(fits)
-    }
-}
-
+#[derive(Default)]
 pub struct Cache {
-    state: Arc<Sender<State>>,
+    contents: Arc<Sender<Contents>>,
+    kinds: Vec<(Served, AbortHandle)>,
     /// Dropping it ends the watches.
-    _feeds: JoinSet<()>,
+    feeds: JoinSet<()>,
 }
 
 impl Cache {
-    /// Returns once everything has been listed.
+    /// Lists everything, and follows it from there.
     pub async fn start(client: &Client) -> Result<Self> {
-        let (state, mut feeds) = (Arc::new(Sender::new(State::default())), JoinSet::new());
-        let claims = feed(&state, "name", Claim::read, |state| &mut state.claims);
-        let nodes = feed(&state, "name", Node::read, |state| &mut state.nodes);
-        let pods = feed(&state, "uid", Pod::read, |state| &mut state.pods);
-        feeds.spawn(watch::start(client, CLAIMS, "", claims).await?);
-        feeds.spawn(watch::start(client, NODES, "", nodes).await?);
-        feeds.spawn(watch::start(client, PODS, UNFINISHED_PODS, pods).await?);
-        Ok(Self { state, _feeds: feeds })
+        let mut cache = Self::default();
+        cache.add_kinds(client, true).await?;
+        Ok(cache)
+    }
+
+    /// Only lists, for which no more than the reader's role is needed.
+    pub async fn list(client: &Client) -> Result<Self> {
+        let mut cache = Self::default();
+        cache.add_kinds(client, false).await?;
+        Ok(cache)
+    }
+
+    /// Takes up the kinds that the cluster has come to serve, and drops those that it no longer does.
+    pub async fn add_kinds(&mut self, client: &Client, follow: bool) -> Result<()> {
+        let mut served = discover(client).await?;
+        for (old, feed) in self.kinds.extract_if(.., |(old, _)| served.iter().all(|new| new.path() != old.path())) {
+            feed.abort();
+            self.contents.send_modify(|contents| {
+                contents.replace(&old, BTreeMap::new());
+                contents.state.broken_watches.remove(&old.path());
+            });
+        }
+        served.retain(|new| self.kinds.iter().all(|(old, _)| old.path() != new.path()));
+        check_permissions(client, &served).await?;
+        for served in served {
+            let feed = feed(Arc::clone(&self.contents), served.clone());
+            let watch = watch::start(client, &served.path(), served.field_selector(), feed).await?;
+            let task = if follow { self.feeds.spawn(watch) } else { self.feeds.spawn(async {}) };
+            self.kinds.push((served, task));
+        }
+        self.contents.send_modify(|contents| contents.state.is_live = true);
+        Ok(())
     }
 
     /// Looks at the state, which stands still meanwhile.
     pub fn with<T>(&self, look: impl FnOnce(&State) -> T) -> T {
-        look(&self.state.borrow())
+        look(&self.contents.borrow().state)
     }
 
     /// Returns soon after the next change, or after a short while without one.
     pub async fn changed(&self) {
-        let mut changes = self.state.subscribe();
+        let mut changes = self.contents.subscribe();
         let _ = future::join(sleep(SHORTEST_PAUSE), timeout(LONGEST_PAUSE, changes.changed())).await;
+    }
+
+    /// Hands over every object as of one moment. The watches go on meanwhile.
+    pub fn read_into(&self, reader: &mut Reader) -> Result<()> {
+        let copies: Vec<Vec<Text>> = {
+            let stored = &self.contents.borrow().stored;
+            let copy =
+                |served: &Served| stored.get(&served.path()).into_iter().flat_map(BTreeMap::values).cloned().collect();
+            self.kinds.iter().map(|(served, _)| copy(served)).collect()
+        };
+        for ((Served { api_version, kind_name, .. }, _), objects) in self.kinds.iter().zip(copies) {
+            for batch in objects.chunks(BATCH) {
+                let items = batch.join(",");
+                let list = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind_name}List","items":[{items}]}}"#);
+                reader.add_bytes("the cluster", list.as_bytes())?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// Keeps one table of the state in step with the API server. `key` is the field of `metadata` that it is keyed by.
-fn feed<T: Send>(
-    state: &Arc<Sender<State>>,
-    key: &'static str,
-    read: fn(&Value) -> T,
-    table: fn(&mut State) -> &mut HashMap<Text, T>,
-) -> impl FnMut(Event) + Send + use<T> {
-    let (state, key_of) = (Arc::clone(state), move |object: &Value| text(&object["metadata"][key]).unwrap_or_default());
+/// An object's stored text, and what the state keeps of it.
+type Entry = (Text, Option<Object>);
+
+impl Contents {
+    fn put(&mut self, served: &Served, key: Text, (stored, object): Entry) {
+        self.stored.entry(served.path()).or_default().insert(key, stored);
+        object.into_iter().for_each(|object| self.state.put(object));
+    }
+
+    fn remove(&mut self, served: &Served, key: &Text) {
+        self.stored.entry(served.path()).or_default().remove(key);
+        self.state.remove(served.kind.plural, key);
+    }
+
+    fn replace(&mut self, served: &Served, listed: BTreeMap<Text, Entry>) {
+        let old = self.stored.remove(&served.path()).unwrap_or_default();
+        old.keys().filter(|&key| !listed.contains_key(key)).for_each(|key| self.state.remove(served.kind.plural, key));
+        listed.into_iter().for_each(|(key, entry)| self.put(served, key, entry));
+    }
+}
+
+/// Keeps one kind in step with the API server.
+fn feed(contents: Arc<Sender<Contents>>, served: Served) -> impl FnMut(Event) + Send + use<> {
+    let field = if matches!(served.kind.plural, "nodes" | "nodeclaims" | "nodepools") { "name" } else { "uid" };
+    let key_of = move |object: &Value| text(&object["metadata"][field]).unwrap_or_default();
     // A list is gathered apart, so that the state never shows a part of one.
-    let (mut listing, mut is_broken) = (None::<HashMap<Text, T>>, false);
+    let mut listing = None::<BTreeMap<Text, Entry>>;
     move |event| match (event, &mut listing) {
-        (Event::Listing, listing) => *listing = Some(HashMap::new()),
-        (Event::Put(object), Some(listing)) => drop(listing.insert(key_of(object), read(object))),
+        (Event::Listing, listing) => *listing = Some(BTreeMap::new()),
+        (Event::Put(object), Some(listing)) => drop(listing.insert(key_of(object), read(&served, object))),
         (Event::Put(object), None) => {
-            state.send_modify(|state| drop(table(state).insert(key_of(object), read(object))))
+            let entry = read(&served, object);
+            contents.send_modify(|contents| contents.put(&served, key_of(object), entry))
         }
-        (Event::Removed(object), _) => state.send_modify(|state| drop(table(state).remove(&key_of(object)))),
+        (Event::Removed(object), _) => contents.send_modify(|contents| contents.remove(&served, &key_of(object))),
         (Event::Broken(_), _) => {
-            state.send_modify(|state| state.broken_watches += usize::from(!replace(&mut is_broken, true)))
+            contents.send_modify(|contents| _ = contents.state.broken_watches.insert(served.path()))
         }
-        (Event::Current, listing) => state.send_modify(|state| {
-            *table(state) = listing.take().unwrap_or_default();
-            state.broken_watches -= usize::from(take(&mut is_broken));
+        (Event::Current, listing) => contents.send_modify(|contents| {
+            listing.take().into_iter().for_each(|listed| contents.replace(&served, listed));
+            contents.state.broken_watches.remove(&served.path());
         }),
     }
+}
+
+fn read(served: &Served, json: &Value) -> Entry {
+    let mut planned = json.clone();
+    marks::translate(&mut planned);
+    served.kind.shape.trim(&mut planned);
+    let stored = Text::from(planned.to_string());
+    let metadata = |field: &str| text(&json["metadata"][field]).unwrap_or_default();
+    let object = match served.kind.plural {
+        "pods" => Some(Object::Pod(Box::new(Pod::read(json, &planned, &stored)))),
+        "nodes" => Some(Object::Node(Box::new(Node::read(json)))),
+        "nodeclaims" => Some(Object::Claim(Box::new(Claim::read(json)))),
+        "nodepools" => Some(Object::Pool(metadata("name"), stored.clone())),
+        "daemonsets" if !passes_steering(&json["spec"]["template"]["spec"]) => {
+            Some(Object::DaemonSet(metadata("uid"), json["metadata"]["generation"].as_u64().unwrap_or_default()))
+        }
+        _ => None,
+    };
+    (stored, object)
 }

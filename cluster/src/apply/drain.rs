@@ -1,56 +1,67 @@
 //! Empties a wave's old nodes, pod by pod in the plan's order, and has Karpenter remove them.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use podpack_model::{Pool, Resources, Text};
+use podpack_model::{Resources, Snapshot, Text};
 use tokio::time::sleep;
 
 use super::agenda::{Drain, Move};
 use super::budget;
-use super::cache::State;
 use super::marks::{self, DRAINING};
 use super::objects::Pod;
+use super::rivals::Preemptors;
 use super::session::{Outdated, Session, Waiting};
-use super::steering::{BINDING_PATIENCE, Scope, Steering};
-use super::writes;
-use crate::watch::NODES;
+use super::state::State;
+use super::steering::{BINDING_PATIENCE, Scope, Steering, TAINT_PROPAGATION};
+use super::writes::{self, Refusal};
 
 /// The most replacements that are steered at once, and the most that are not Ready at once.
 const MOST_STEERED: usize = 8;
 const MOST_UNREADY: usize = 50;
 /// At most one in this many of a controller's pods is not Ready through us, as in a Deployment's default rollout.
-const UNREADY_SHARE: usize = 4;
+pub const UNREADY_SHARE: usize = 4;
 /// How long the taints wait for a replacement to be made. A StatefulSet's comes after the old pod's grace period.
 const CREATION_PATIENCE: Duration = Duration::from_secs(45);
 /// A pod that has been gone this long without a replacement is taken not to get one, as in a scale-down.
 /// A Job's gets longer, since its controller backs off as after a failure.
 const REPLACEMENT_DELAY: Duration = Duration::from_secs(15);
-/// A DaemonSet makes no pod for a tainted node, so the taints are lifted after this long, for a short break.
-const LONGEST_STEERING: Duration = Duration::from_secs(5);
-const STEERING_BREAK: Duration = Duration::from_millis(500);
-/// How long the taints stay while nothing is steered, since the next eviction is often only a moment away.
+/// How long an eviction waits for DaemonSets to be done with the nodes that could take its replacement.
+const DAEMON_PATIENCE: Duration = Duration::from_secs(10);
+/// How long the taints stay while nothing is steered, since the next eviction is often only a moment away. The more
+/// there are, the longer, which bounds the rate at which nodes are patched.
 const LINGER: Duration = Duration::from_secs(1);
+const LINGER_PER_TAINT: Duration = Duration::from_millis(50);
 const EVICTION_RETRY: Duration = Duration::from_millis(500);
 
-pub async fn drain(session: &Session<'_>, pools: &[Pool], drains: &[Drain], moves: &[Move]) -> Result<()> {
-    let over_budget = |state: &State| budget::obstacle(state, pools, drains);
-    session.wait_for(over_budget).await?;
-    let close = async |drain: &Drain| {
-        writes::edit(session.client, NODES, &drain.node, |node| marks::taint(node, DRAINING, "true")).await
+pub async fn drain(session: &Session<'_>, snapshot: Snapshot, drains: &[Drain], moves: &[Move]) -> Result<()> {
+    let preemptors = Preemptors::of(&snapshot);
+    let drained: HashSet<_> = drains.iter().map(|drain| &drain.node).collect();
+    let removed = snapshot.nodes.iter().filter(|node| drained.contains(&node.name));
+    let removed = Vec::from_iter(removed.map(|node| podpack_model::Node { pods: Default::default(), ..node.clone() }));
+    drop(snapshot);
+
+    let over_budget = |state: &State| budget::obstacle(state, drains);
+    session.try_wait_for(|state| session.check_halt().map(|()| over_budget(state))).await?;
+    let close = async |effect: &str| {
+        let taint = |node: &mut _| marks::taint(node, DRAINING, "true", effect);
+        writes::for_each(drains, async |drain| session.edit_node(&drain.node, taint).await).await
     };
-    writes::for_each(drains, close).await?;
+    // A new pod that fits nowhere else may still come here, and so need neither wait nor preempt.
+    close("PreferNoSchedule").await?;
+    let steering = Steering::new(session, preemptors);
+    steering.during(Mover::new(session, &steering, drains).move_all(moves)).await?;
 
-    let steering = Steering::new(session);
-    let mover = Mover { session, steering: &steering, pools, drains, evictions: Vec::new(), steering_since: None };
-    steering.during(mover.move_all(moves)).await?;
-
+    close("NoSchedule").await?;
+    sleep(TAINT_PROPAGATION).await;
     session.try_wait_for(|state| Ok(last_pod(state, drains)?.or_else(|| over_budget(state)))).await?;
     let claims: Vec<_> = session.cache.with(|state| {
         drains.iter().filter_map(|drain| Some((&drain.claim, state.claims.get(&drain.claim)?.uid.clone()))).collect()
     });
     writes::for_each(claims, async |(name, uid)| writes::delete_claim(session.client, name, &uid).await).await?;
     session.count(|tally| tally.removed += drains.len());
+    session.record.borrow_mut().removed.extend(removed);
     let remaining = |state: &State| drains.iter().find(|drain| state.claims.contains_key(&drain.claim));
     session.wait_for(|state| remaining(state).map(|drain| format!("Karpenter to remove {}", drain.node))).await
 }
@@ -58,8 +69,8 @@ pub async fn drain(session: &Session<'_>, pools: &[Pool], drains: &[Drain], move
 /// A pod that is still terminating on a drained node. One that runs there is none of the plan's.
 fn last_pod(state: &State, drains: &[Drain]) -> Result<Option<String>> {
     let mut terminating = None;
-    for pod in state.pods.values().filter(|pod| !pod.belongs_to_node) {
-        let Some(Drain { node, .. }) = drains.iter().find(|drain| pod.is_on(&drain.node)) else { continue };
+    let pods = drains.iter().flat_map(|drain| state.pods_on(&drain.node).map(move |pod| (&drain.node, pod)));
+    for (node, pod) in pods.filter(|(_, pod)| !pod.belongs_to_node) {
         if let Some(fault) = state.fault_of(node) {
             return Err(Outdated(format!("{node} {fault}")).into());
         } else if !pod.terminating {
@@ -101,14 +112,29 @@ enum Attempt {
 struct Mover<'a> {
     session: &'a Session<'a>,
     steering: &'a Steering<'a>,
-    pools: &'a [Pool],
     drains: &'a [Drain],
     evictions: Vec<Eviction<'a>>,
-    /// Since when every node is tainted.
-    steering_since: Option<Instant>,
+    /// The controllers whose pods admission lets us give a toleration.
+    steerable: HashSet<Option<Text>>,
+    /// The uid of the last pod that was counted as evicted, which it may not be if the request got no answer.
+    counted: Option<Text>,
+    /// Such an eviction, which is followed like any other once its pod is seen to go.
+    in_doubt: Option<Eviction<'a>>,
 }
 
 impl<'a> Mover<'a> {
+    fn new(session: &'a Session<'a>, steering: &'a Steering<'a>, drains: &'a [Drain]) -> Self {
+        Self {
+            session,
+            steering,
+            drains,
+            evictions: Vec::new(),
+            steerable: HashSet::new(),
+            counted: None,
+            in_doubt: None,
+        }
+    }
+
     /// Returns once every replacement is Ready. If the plan turns out to be outdated, those under way are seen through.
     async fn move_all(mut self, mut moves: &'a [Move]) -> Result<()> {
         let (mut outcome, mut waiting) = (Ok(()), Waiting::new(self.session));
@@ -119,61 +145,60 @@ impl<'a> Mover<'a> {
                 waiting = Waiting::new(self.session);
             }
             let attempt = match (moves.first(), self.evictions.first()) {
-                (Some(step), _) => self.attempt(step).await,
+                (Some(step), _) => self.attempt(step, waiting.elapsed()).await,
                 (None, Some(eviction)) => Ok(Attempt::WaitFor(readiness_of(eviction))),
-                (None, None) => return self.stop_steering().await.and(outcome),
+                (None, None) => return self.steering.taint(Scope::Nowhere).await.and(outcome),
             };
             match attempt {
                 Ok(Attempt::Done) => (moves, waiting) = (&moves[1..], Waiting::new(self.session)),
                 Ok(Attempt::Again) => {}
                 Ok(Attempt::WaitFor(what)) => {
-                    if waiting.elapsed() > LINGER && !self.evictions.iter().any(Eviction::is_steered) {
-                        self.stop_steering().await?;
+                    let linger = LINGER + LINGER_PER_TAINT * self.steering.tainted_nodes() as u32;
+                    let is_due = self.steering.node_left_open().is_some() && waiting.elapsed() < DAEMON_PATIENCE;
+                    if waiting.elapsed() > linger && !is_due && !self.evictions.iter().any(Eviction::is_steered) {
+                        self.steering.taint(Scope::Nowhere).await?;
                     }
                     waiting.pause(&what).await?;
                 }
-                Err(error) if error.is::<Outdated>() => {
-                    // The old nodes may be the only ones with room for the replacements that are under way.
-                    let reopen = async |drain: &Drain| {
-                        writes::edit(self.session.client, NODES, &drain.node, |node| _ = marks::untaint(node, DRAINING))
-                            .await
-                    };
-                    writes::for_each(self.drains, reopen).await?;
-                    (moves, outcome) = (&[], Err(error));
-                }
+                Err(error) if error.is::<Outdated>() => (moves, outcome) = (&[], Err(error)),
                 Err(error) => return Err(error),
             }
         }
     }
 
-    async fn attempt(&mut self, step: &'a Move) -> Result<Attempt> {
+    async fn attempt(&mut self, step: &'a Move, waited: Duration) -> Result<Attempt> {
         let Session { client, cache, .. } = self.session;
-        if let Some(attempt) = cache.with(|state| self.hindrance(state, step))? {
+        let is_gone = |state: &State| state.pods.get(&step.uid).is_none_or(|pod| pod.terminating);
+        if cache.with(is_gone) {
+            self.evictions.extend(self.in_doubt.take());
+            return Ok(Attempt::Done);
+        } else if let Some(attempt) = cache.with(|state| self.hindrance(state, step))? {
             return Ok(attempt);
         }
-        let refusal = match self.steering_since {
-            Some(since) if since.elapsed() > LONGEST_STEERING => {
-                if let Some(eviction) = self.evictions.iter().find(|eviction| eviction.is_steered()) {
-                    return Ok(Attempt::WaitFor(readiness_of(eviction)));
-                }
-                self.stop_steering().await?;
-                sleep(STEERING_BREAK).await;
-                return Ok(Attempt::Again);
+        let pod =
+            cache.with(|state| state.pods.get(&step.uid).map(|pod| (pod.controller.clone(), pod.has_tolerations)));
+        let Some((controller, has_tolerations)) = pod else { return Ok(Attempt::Again) };
+        if self.steerable.insert(controller) {
+            writes::tolerate(client, &step.pod, has_tolerations, Some(&step.uid), true).await?;
+            return Ok(Attempt::Again);
+        }
+        let is_covered = self.steering.covers(&step.uid);
+        let refusal = if is_covered {
+            if let Some(node) = self.steering.node_left_open().filter(|_| waited < DAEMON_PATIENCE) {
+                return Ok(Attempt::WaitFor(format!("the DaemonSets to be done with {node}")));
             }
-            Some(_) => self.evict(step).await?,
+            self.evict(step).await?
+        } else {
             // A dry run first, so that no node is tainted while a budget is closed.
-            None => match writes::evict(client, &step.pod, &step.uid, true).await? {
-                None => {
-                    self.steering.taint(Scope::Everywhere).await?;
-                    self.steering_since = Some(Instant::now());
-                    return Ok(Attempt::Again);
-                }
-                refusal => refusal,
-            },
+            writes::evict(client, &step.pod, &step.uid, true).await?
         };
-        let Some(reason) = refusal else { return Ok(Attempt::Done) };
-        sleep(EVICTION_RETRY).await;
-        Ok(Attempt::WaitFor(format!("leave to evict {}: {reason}", step.pod)))
+        if let Some(Refusal { reason, .. }) = refusal {
+            sleep(EVICTION_RETRY).await;
+            return Ok(Attempt::WaitFor(format!("leave to evict {}: {reason}", step.pod)));
+        } else if is_covered {
+            return Ok(Attempt::Done);
+        }
+        self.steering.cover(&step.uid, &step.needs).await.map(|()| Attempt::Again)
     }
 
     /// What stands between this moment and evicting the pod; `None` if nothing does.
@@ -182,13 +207,14 @@ impl<'a> Mover<'a> {
             return Ok(Some(Attempt::WaitFor(what)));
         }
         let Some(pod) = state.pods.get(&step.uid).filter(|pod| !pod.terminating) else {
-            return Ok(Some(Attempt::Done));
+            return Ok(Some(Attempt::Again));
         };
+        self.session.check_halt()?;
         if let Some(change) = self.change_that_forbids(state, step, pod) {
             return Err(Outdated(change).into());
         }
         let earlier = self.must_follow(state, step, pod).map(readiness_of);
-        Ok(earlier.or_else(|| budget::obstacle(state, self.pools, self.drains)).map(Attempt::WaitFor))
+        Ok(earlier.or_else(|| budget::obstacle(state, self.drains)).map(Attempt::WaitFor))
     }
 
     fn change_that_forbids(&self, state: &State, step: &Move, pod: &Pod) -> Option<String> {
@@ -200,8 +226,10 @@ impl<'a> Mover<'a> {
         for other in self.evictions.iter().filter(|other| other.step.to == *to && !other.is_bound) {
             arriving.add(&other.requests);
         }
-        if pod.do_not_disrupt {
+        if pod.do_not_disrupt() {
             Some(format!("{id} is now annotated do-not-disrupt"))
+        } else if state.nodes[from].is_protected {
+            Some(format!("{from} is now annotated to stay"))
         } else if state.nodes[to].cordoned {
             Some(format!("{to} is cordoned"))
         } else {
@@ -214,17 +242,16 @@ impl<'a> Mover<'a> {
         let mut steered = self.evictions.iter().filter(|other| other.is_steered());
         let is_crowded = steered.clone().count() >= MOST_STEERED;
         let mut unready = self.evictions.iter().filter(|other| other.controller == pod.controller);
-        let replicas =
-            state.pods.values().filter(|other| other.controller == pod.controller && !other.terminating).count();
+        let replicas = state.pods_of(pod.controller.as_ref()).filter(|other| !other.terminating).count();
         steered
             .find(|other| is_crowded || step.is_ordered || other.step.is_ordered || other.controller == pod.controller)
             .or_else(|| unready.nth((replicas / UNREADY_SHARE).saturating_sub(1)))
             .or_else(|| self.evictions.get(MOST_UNREADY - 1))
     }
 
-    /// Returns the reason if the eviction is refused for now.
-    async fn evict(&mut self, step: &'a Move) -> Result<Option<String>> {
+    async fn evict(&mut self, step: &'a Move) -> Result<Option<Refusal>> {
         let now = Instant::now();
+        self.in_doubt = None;
         let eviction = self.session.cache.with(|state| {
             let pod = state.pods.get(&step.uid)?;
             self.steering.expect_replacement(state, pod, &step.to);
@@ -241,12 +268,21 @@ impl<'a> Mover<'a> {
                 is_bound: false,
             })
         });
+        // Counted first, so that a cap on evictions holds even if the answer never comes.
+        let is_first_try = self.counted.replace(step.uid.clone()).as_ref() != Some(&step.uid);
+        self.session.count(|tally| tally.evicted += usize::from(is_first_try));
+        self.session.record.borrow_mut().is_evicting = is_first_try;
         let refusal = writes::evict(self.session.client, &step.pod, &step.uid, false).await?;
-        if refusal.is_some() {
-            self.steering.forget(&step.uid);
-        } else {
-            self.session.count(|tally| tally.evicted += 1);
-            self.evictions.extend(eviction);
+        self.session.record.borrow_mut().is_evicting = false;
+        self.session.record.borrow_mut().filled.insert(step.to.clone());
+        match &refusal {
+            None => self.evictions.extend(eviction),
+            Some(refusal) if refusal.is_in_doubt => self.in_doubt = eviction,
+            Some(_) => {
+                self.steering.forget(&step.uid);
+                self.session.count(|tally| tally.evicted -= usize::from(is_first_try));
+                self.counted.take_if(|_| is_first_try);
+            }
         }
         Ok(refusal)
     }
@@ -287,10 +323,6 @@ impl<'a> Mover<'a> {
             self.session.count(|tally| tally.landed_as_planned += usize::from(*node == step.to));
         }
         if pod.ready || !eviction.was_ready { Ok(true) } else { lost_node(node) }
-    }
-
-    async fn stop_steering(&mut self) -> Result<()> {
-        if self.steering_since.take().is_some() { self.steering.taint(Scope::Nowhere).await } else { Ok(()) }
     }
 }
 

@@ -8,8 +8,9 @@ use podpack_ingest::SoldOut;
 use podpack_model::Text;
 
 use super::agenda::Launch;
-use super::cache::State;
+use super::rivals::Preemptors;
 use super::session::{Outdated, Session};
+use super::state::State;
 use super::steering::{BINDING_PATIENCE, Scope, Steering};
 use super::writes;
 
@@ -18,13 +19,15 @@ const DAEMON_DELAY: Duration = Duration::from_secs(1);
 /// A claim that the cache has not shown this long after its creation has come and gone between two looks.
 const APPEARANCE_DELAY: Duration = Duration::from_secs(5);
 
-/// Gives the name of each launch's node. An offering that was not delivered is added to `sold_out`.
-pub async fn launch(session: &Session<'_>, launches: &[Launch], sold_out: &mut Vec<SoldOut>) -> Result<Vec<Text>> {
+/// Gives the name of each launch's node. An offering that was not delivered is recorded as sold out.
+pub async fn launch(session: &Session<'_>, launches: &[Launch]) -> Result<Vec<Text>> {
     session.wait_for(|_| None).await?;
+    session.record.borrow_mut().claims.extend(launches.iter().map(|launch| launch.claim_name.clone()));
     writes::for_each(launches, async |launch| writes::create_claim(session.client, &launch.claim).await).await?;
-    let steering = Steering::new(session);
+    let steering = Steering::new(session, Preemptors::default());
     let nodes = steering.during(start_nodes(session, &steering, launches)).await?;
     session.count(|tally| tally.launched += nodes.iter().flatten().count());
+    session.record.borrow_mut().launched.extend(nodes.iter().flatten().cloned());
 
     let mut faults = Vec::new();
     for (Launch { node: planned, claim_name, .. }, node) in launches.iter().zip(&nodes) {
@@ -37,7 +40,7 @@ pub async fn launch(session: &Session<'_>, launches: &[Launch], sold_out: &mut V
         });
         let [instance_type, zone, capacity_type] =
             [&planned.instance_type, &planned.zone, &planned.capacity_type].map(|name| Some(name.clone()));
-        sold_out.push(SoldOut { instance_type, zone, capacity_type });
+        session.record.borrow_mut().sold_out.push(SoldOut { instance_type, zone, capacity_type });
     }
     let nodes: Vec<Text> = nodes.into_iter().flatten().collect();
     tokio::time::sleep(DAEMON_DELAY).await;
@@ -62,7 +65,8 @@ async fn start_nodes(session: &Session<'_>, steering: &Steering<'_>, launches: &
                 launch.pending.iter().for_each(|pod| steering.guide(pod, &claim.uid));
             }
         });
-        steering.taint(Scope::Claims(launches.iter().map(|launch| launch.claim_name.clone()).collect())).await?;
+        let claims = launches.iter().map(|launch| (launch.claim_name.clone(), launch.pending.clone()));
+        steering.taint(Scope::Claims(claims.collect())).await?;
     }
 
     let mut nodes = Vec::new();

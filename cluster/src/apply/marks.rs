@@ -6,13 +6,15 @@ use serde_json::{Value, json};
 
 /// A `NoSchedule` taint whose value differs on each node, so that a toleration can name one node.
 pub const STEER: &str = "podpack.dev/steer";
-/// A `NoSchedule` taint on the nodes that the present wave empties.
+/// On the nodes that the present wave empties: `PreferNoSchedule`, and `NoSchedule` once they are empty.
 pub const DRAINING: &str = "podpack.dev/draining";
 /// Says that `do-not-disrupt` is ours. Its value is what that annotation was before, or empty.
 const HELD: &str = "podpack.dev/held";
 /// On a NodeClaim that an unfinished run created. Karpenter copies it to the Node.
 pub const LAUNCHED: &str = "podpack.dev/launched";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+/// A user's annotation on a pod or a node, which keeps podpack away from it and leaves Karpenter free.
+const STAY: &str = "podpack.dev/stay";
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
@@ -47,10 +49,10 @@ pub fn adopt(claim: &mut Value, pool_annotations: &podpack_model::Labels) {
     hold(claim);
 }
 
-pub fn taint(node: &mut Value, key: &str, value: &str) {
+pub fn taint(node: &mut Value, key: &str, value: &str, effect: &str) {
     let mut taints = node["spec"]["taints"].as_array().cloned().unwrap_or_default();
     taints.retain(|taint| taint["key"] != key);
-    taints.push(json!({"key": key, "value": value, "effect": "NoSchedule"}));
+    taints.push(json!({"key": key, "value": value, "effect": effect}));
     node["spec"]["taints"] = taints.into();
 }
 
@@ -63,23 +65,52 @@ pub fn remove_taints(node: &mut Value) -> bool {
     untaint(node, STEER) | untaint(node, DRAINING)
 }
 
-/// Makes a Node or a NodeClaim what it would be without us.
-pub fn remove_all(object: &mut Value) -> bool {
-    let was_tainted = remove_taints(object);
-    let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-    let Some(annotations) = annotations else { return was_tainted };
-    let (launched, held) = (annotations.remove(LAUNCHED), annotations.remove(HELD));
+/// Lets the scheduler and Karpenter have a Node or a NodeClaim back.
+pub fn release(object: &mut Value) -> bool {
+    let held = remove_annotation(object, HELD);
     match &held {
-        Some(before) if before == "" => drop(annotations.remove(DO_NOT_DISRUPT)),
-        Some(before) => drop(annotations.insert(DO_NOT_DISRUPT.into(), before.clone())),
+        Some(before) if before == "" => drop(remove_annotation(object, DO_NOT_DISRUPT)),
+        Some(before) => object["metadata"]["annotations"][DO_NOT_DISRUPT] = before.clone(),
         None => {}
     }
-    was_tainted || launched.is_some() || held.is_some()
+    remove_taints(object) || held.is_some()
 }
 
-/// Only for reading: a pod's tolerations cannot be removed from the cluster.
-pub fn remove_tolerations(pod: &mut Value) -> bool {
-    remove_keyed(pod, "/spec/tolerations", STEER)
+/// Makes a Node or a NodeClaim what it would be without us.
+pub fn remove_all(object: &mut Value) -> bool {
+    release(object) | remove_annotation(object, LAUNCHED).is_some()
+}
+
+/// Makes any object what plans are made for. Only for reading: a pod's tolerations cannot be removed from the cluster.
+pub fn translate(object: &mut Value) {
+    remove_all(object);
+    remove_keyed(object, "/spec/tolerations", STEER);
+    if annotation(object, STAY) == Some("true") {
+        object["metadata"]["annotations"][DO_NOT_DISRUPT] = "true".into();
+    }
+}
+
+/// All of a Node or a NodeClaim that the functions here read or change, and its version.
+pub fn excerpt(object: &Value) -> Value {
+    let mut excerpt = json!({
+        "metadata": {"resourceVersion": object["metadata"]["resourceVersion"]},
+        "spec": {"taints": object["spec"]["taints"]},
+    });
+    for key in [HELD, LAUNCHED, DO_NOT_DISRUPT] {
+        if let Some(value) = annotation(object, key) {
+            excerpt["metadata"]["annotations"][key] = value.into();
+        }
+    }
+    excerpt
+}
+
+/// Its owner has asked that it stay.
+pub fn is_protected(node: &Value) -> bool {
+    annotation(node, STAY) == Some("true") || (!needs_hold(node) && annotation(node, HELD).is_none())
+}
+
+fn remove_annotation(object: &mut Value, key: &str) -> Option<Value> {
+    object.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(key)
 }
 
 fn remove_keyed(object: &mut Value, list: &str, key: &str) -> bool {
@@ -98,8 +129,8 @@ mod tests {
             let mut node = original.clone();
             for _ in 0..2 {
                 hold(&mut node);
-                taint(&mut node, STEER, "a");
-                taint(&mut node, DRAINING, "");
+                taint(&mut node, STEER, "a", "NoSchedule");
+                taint(&mut node, DRAINING, "", "PreferNoSchedule");
             }
             assert!(!needs_hold(&node));
             remove_all(&mut node);

@@ -1,28 +1,34 @@
 //! Carries a repack out on a live cluster, beside Karpenter and the stock scheduler.
 //!
-//! `run` plans, and takes the plan wave by wave: `launch` its nodes, then `drain` the old ones, while `steering` leaves
-//! each replacement pod one node to go to. All that outlives the process is the `marks` on the cluster's own objects,
-//! which `cleanup` removes, and the `lease` that keeps two runs apart.
+//! A `run` takes a plan in `waves`: `launch` their nodes, then `drain` the old ones, while `steering` leaves each
+//! replacement pod one node to go to. It sees the cluster through the `cache`. All that outlives the process is the
+//! `marks` on the cluster's own objects, which `cleanup` removes, and the `lease` that keeps two runs apart.
 
-mod access;
-mod agenda;
+pub(crate) mod access;
+pub(crate) mod agenda;
 mod budget;
-mod cache;
-mod cleanup;
-mod drain;
+pub(crate) mod cache;
+pub(crate) mod cleanup;
+mod commands;
+pub(crate) mod drain;
 mod launch;
-mod lease;
+pub(crate) mod lease;
 mod marks;
 mod objects;
-mod observe;
+pub(crate) mod observe;
 mod planner;
-mod pricing;
-mod run;
-mod session;
+pub(crate) mod pricing;
+mod rivals;
+pub(crate) mod run;
+pub(crate) mod session;
+pub(crate) mod signals;
+pub(crate) mod state;
 mod steering;
+pub mod watchdog;
+pub(crate) mod waves;
 mod writes;
 
-pub use planner::{Planner, Settings};
+pub use commands::{Applied, abort, apply, preview};
+pub use planner::{Planner, Prompt, Settings};
 pub use pricing::MovePrices;
-pub use run::{Applied, abort, apply, preview};
 pub use session::Tally;

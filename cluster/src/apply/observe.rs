@@ -1,48 +1,32 @@
 //! Reads the cluster as a run plans for it: without our own marks, and with what we cannot change held still.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, ensure};
 use podpack_ingest::SoldOut;
-use podpack_model::{Effect, KarpenterVersion, Pod, Pool, PoolOrigin, Snapshot, Text};
+use podpack_model::{Effect, KarpenterVersion, Node, Pod, Pool, PoolOrigin, Price, Snapshot};
 
+use super::cache::Cache;
 use super::marks;
-use super::objects::text;
 use super::planner::Planner;
-use crate::client::Client;
-use crate::listing::{as_list, list_all};
+use super::state::State;
 
-pub struct Observation {
-    pub snapshot: Snapshot,
-    /// A run has left marks on the cluster.
-    pub is_marked: bool,
-}
-
-pub async fn observe(client: &Client, planner: &dyn Planner, sold_out: &[SoldOut]) -> Result<Observation> {
+pub fn observe(cache: &Cache, planner: &dyn Planner, sold_out: &[SoldOut]) -> Result<Snapshot> {
     let mut reader = planner.reader(sold_out)?;
-    let (mut launched, mut is_marked) = (HashSet::new(), false);
-    let warnings = list_all(client, &mut |_, mut items| {
-        for object in &mut items {
-            if marks::annotation(object, marks::LAUNCHED).is_some() {
-                launched.extend(text(&object["metadata"]["name"]));
-            }
-            is_marked |= marks::remove_all(object);
-            marks::remove_tolerations(object);
-        }
-        Ok(reader.add_object("the cluster", &as_list(items))?)
-    })
-    .await?;
+    cache.read_into(&mut reader)?;
     let mut snapshot = planner.finish_reading(reader)?;
-    snapshot.warnings.extend(warnings);
     ensure!(
         snapshot.pools.iter().any(takes_claims),
-        "the cluster has no karpenter.sh/v1 NodePool, and apply launches and removes nodes through Karpenter"
+        "the cluster has no karpenter.sh/v1 NodePool, and podpack launches and removes nodes through Karpenter"
     );
-    restrict(&mut snapshot, &launched);
-    Ok(Observation { snapshot, is_marked })
+    cache.with(|state| restrict(&mut snapshot, state));
+    Ok(snapshot)
 }
 
-fn restrict(snapshot: &mut Snapshot, launched: &HashSet<Text>) {
+/// What these nodes cost at list prices, leaving out those that are being removed.
+pub fn hourly_cost<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> f64 {
+    nodes.into_iter().filter(|node| !node.deleting).filter_map(|node| node.price).sum::<Price>().dollars()
+}
+
+fn restrict(snapshot: &mut Snapshot, state: &State) {
     // A workload's missing replica is no pod yet, and may never be one.
     snapshot.pending.retain(|pod| pod.uid.is_some());
     snapshot.from_templates = 0;
@@ -55,7 +39,8 @@ fn restrict(snapshot: &mut Snapshot, launched: &HashSet<Text>) {
         if !is_removable || node.pods.iter().any(cannot_be_steered) {
             node.do_not_disrupt = true;
         }
-        node.settling &= !launched.contains(&node.name);
+        let launched = state.nodes.get(&node.name).and_then(|node| marks::annotation(&node.marks, marks::LAUNCHED));
+        node.settling &= launched.is_none();
     }
 }
 

@@ -1,5 +1,8 @@
 //! What a run needs from the program that starts it.
 
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,14 +15,15 @@ use super::pricing::MovePrices;
 pub struct Settings {
     /// The rules that plans are made and checked under.
     pub rules: podpack_model::Settings,
-    /// The most evictions of the whole run.
+    /// The most evictions of one run.
     pub max_moves: Option<usize>,
     pub prices: MovePrices,
     /// The longest wait for any one thing, such as a launch, a budget or a pod's readiness.
     pub timeout: Duration,
+    /// A signal sets it, and the planner's solves end early then.
+    pub cancel: Arc<AtomicBool>,
 }
 
-/// Makes plans, and talks to the user.
 pub trait Planner {
     /// A reader that holds all of the input but the cluster's objects.
     fn reader(&self, sold_out: &[SoldOut]) -> Result<Reader>;
@@ -27,8 +31,14 @@ pub trait Planner {
     fn repack(&self, snapshot: &Snapshot, max_moves: Option<usize>) -> Result<Plan>;
     /// One NodeClaim for each of the plan's new nodes, in their order.
     fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>>;
+    /// A command that calls [`super::watchdog::wait_and_release`] for the same cluster.
+    fn watchdog(&self) -> Result<Command>;
+    fn progress(&self, line: &str);
+}
+
+/// Talks to the user of `apply`.
+pub trait Prompt {
     fn show(&self, snapshot: &Snapshot, plan: &Plan) -> Result<()>;
     /// Asks whether to carry out the plan that was shown.
     fn confirm(&self) -> Result<bool>;
-    fn progress(&self, line: &str);
 }

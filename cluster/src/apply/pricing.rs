@@ -5,35 +5,29 @@ use std::time::Duration;
 use anyhow::Result;
 use podpack_model::Plan;
 
-/// How long a new node is taken to run beside the nodes that it replaces.
-const OVERLAP_HOURS: f64 = 10.0 / 60.0;
-
 #[derive(Clone, Copy, Debug)]
 pub struct MovePrices {
     /// Dollars, charged once for each eviction.
     pub eviction: f64,
     /// The time within which a plan's saving must cover its evictions and its overlap.
     pub payback: Duration,
+    /// How long a new node is taken to run beside the nodes that it replaces.
+    pub overlap: Duration,
 }
 
 impl MovePrices {
     /// The dollars that carrying a plan out is charged: its evictions, and its new nodes while the old still run.
     pub fn charge(&self, plan: &Plan) -> f64 {
-        self.eviction * moves(plan) as f64 + OVERLAP_HOURS * plan.summary.hourly_cost
+        self.eviction * moves(plan) as f64 + hours(self.overlap) * plan.summary.hourly_cost
     }
 
     /// The dollars that a plan gains over the payback time.
     fn gain(&self, plan: &Plan) -> f64 {
-        let (before, after) = (plan.summary.current_hourly_cost, plan.summary.resulting_hourly_cost);
-        (before.unwrap_or(0.0) - after.unwrap_or(0.0)) * self.hours() - self.charge(plan)
-    }
-
-    fn hours(&self) -> f64 {
-        self.payback.as_secs_f64() / 3600.0
+        hourly_saving(plan) * hours(self.payback) - self.charge(plan)
     }
 
     /// Repacks within `max_moves`, and again within each smaller number of moves that promises a larger gain.
-    pub(super) fn best_plan(
+    pub(crate) fn best_plan(
         &self,
         max_moves: Option<usize>,
         mut repack: impl FnMut(Option<usize>) -> Result<Plan>,
@@ -41,7 +35,8 @@ impl MovePrices {
         let mut best = repack(max_moves)?;
         // A trade-off does not say what it launches, so its promise leaves the overlap out and may not be kept.
         let parts = best.summary.trade_offs.iter().map(|part| (part.moves, part.hourly_saving)).chain([(0, 0.0)]);
-        let promise = |(moves, saving): (usize, f64)| (moves, saving * self.hours() - self.eviction * moves as f64);
+        let promise =
+            |(moves, saving): (usize, f64)| (moves, saving * hours(self.payback) - self.eviction * moves as f64);
         let mut promises: Vec<_> = parts.filter(|&(fewer, _)| fewer < moves(&best)).map(promise).collect();
         promises.sort_by(|a, b| b.1.total_cmp(&a.1));
         for (fewer, promised) in promises {
@@ -61,7 +56,21 @@ impl MovePrices {
     }
 }
 
-pub(super) fn moves(plan: &Plan) -> usize {
+fn hours(time: Duration) -> f64 {
+    time.as_secs_f64() / 3600.0
+}
+
+/// What the cluster costs an hour before and after a plan.
+pub fn hourly_costs(Plan { summary, .. }: &Plan) -> [f64; 2] {
+    [summary.current_hourly_cost, summary.resulting_hourly_cost].map(Option::unwrap_or_default)
+}
+
+pub fn hourly_saving(plan: &Plan) -> f64 {
+    let [before, after] = hourly_costs(plan);
+    before - after
+}
+
+pub fn moves(plan: &Plan) -> usize {
     plan.placements.iter().filter(|placement| placement.from.is_some()).count()
 }
 
@@ -85,7 +94,8 @@ mod tests {
             let placements = vec![json!({"pod": "pod", "node": "new", "from": "old"}); moves];
             Ok(serde_json::from_value(json!({"summary": summary, "placements": placements}))?)
         };
-        let prices = MovePrices { eviction, payback: Duration::from_mins(payback_minutes) };
+        let prices =
+            MovePrices { eviction, payback: Duration::from_mins(payback_minutes), overlap: Duration::from_mins(10) };
         moves(&prices.best_plan(None, repack).unwrap())
     }
 

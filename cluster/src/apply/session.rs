@@ -1,13 +1,21 @@
 //! What the steps of a run share.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use podpack_ingest::SoldOut;
+use podpack_model::Text;
+use serde_json::Value;
 
-use super::cache::{Cache, State};
+use super::cache::Cache;
+use super::cleanup::Marked;
 use super::lease::Lease;
+use super::state::State;
+use super::writes;
 use crate::client::Client;
+use crate::watch::NODES;
 
 /// The cluster no longer suits the plan, and a new plan may do. Any other error ends the run.
 #[derive(Debug, thiserror::Error)]
@@ -26,20 +34,70 @@ pub struct Tally {
     pub pending_placed: usize,
 }
 
+/// What a run has done, in detail.
+#[derive(Default)]
+pub struct Record {
+    pub tally: Tally,
+    /// The names of the NodeClaims that it has asked for, and of the nodes that they became.
+    pub claims: Vec<Text>,
+    pub launched: HashSet<Text>,
+    /// The nodes that it has moved pods to.
+    pub filled: HashSet<Text>,
+    /// Without their pods.
+    pub removed: Vec<podpack_model::Node>,
+    /// The offerings that a launch did not deliver.
+    pub sold_out: Vec<SoldOut>,
+    /// The last eviction in the tally is on its way, and may yet be refused.
+    pub is_evicting: bool,
+    /// The version that our last write gave each node; null while the write is on its way.
+    written: HashMap<Text, Value>,
+}
+
+impl Record {
+    #[cfg(feature = "operate")]
+    pub fn confirmed_tally(&self) -> Tally {
+        Tally { evicted: self.tally.evicted - usize::from(self.is_evicting), ..self.tally }
+    }
+
+    /// What the cache shows as marked, and what we have written that it may not show yet.
+    pub fn marked(&self, state: &State) -> Marked {
+        let mut marked = Marked::of(state);
+        let version = |name: &Text| state.nodes.get(name).map(|node| &node.marks["metadata"]["resourceVersion"]);
+        for (name, _) in self.written.iter().filter(|&(name, written)| version(name) != Some(written)) {
+            marked.tainted.insert(name.clone());
+            marked.nodes.insert(name.clone());
+        }
+        marked.claims.extend(self.claims.iter().cloned());
+        marked
+    }
+}
+
 pub struct Session<'a> {
     pub client: &'a Client,
-    pub cache: Cache,
+    pub cache: &'a Cache,
     pub lease: &'a Lease,
     pub timeout: Duration,
     pub progress: &'a dyn Fn(&str),
-    pub tally: &'a Cell<Tally>,
+    /// Why no more may be started. What is under way is seen through.
+    pub halt: &'a dyn Fn() -> Option<String>,
+    pub record: &'a RefCell<Record>,
 }
 
 impl Session<'_> {
     pub fn count(&self, change: impl FnOnce(&mut Tally)) {
-        let mut tally = self.tally.get();
-        change(&mut tally);
-        self.tally.set(tally);
+        change(&mut self.record.borrow_mut().tally);
+    }
+
+    pub fn check_halt(&self) -> Result<()> {
+        (self.halt)().map_or(Ok(()), |why| Err(Outdated(why).into()))
+    }
+
+    pub async fn edit_node(&self, name: &Text, change: impl Fn(&mut Value)) -> Result<()> {
+        self.record.borrow_mut().written.insert(name.clone(), Value::Null);
+        let known = self.cache.with(|state| Some(state.nodes.get(name)?.marks.clone()));
+        let version = writes::edit(self.client, NODES, name, known, change).await?;
+        self.record.borrow_mut().written.insert(name.clone(), version);
+        Ok(())
     }
 
     /// Why nothing may be evicted, launched or deleted at this moment, whatever the cache says.

@@ -1,8 +1,8 @@
 //! Leaves the stock scheduler one choice for a pod.
 //!
-//! Each node gets a taint with a value of its own, so a new pod finds no node. A pod that we expect then gets the
-//! toleration for its planned node, and any other pod one for every node. The scheduler still runs its filters and
-//! binds volumes, and it preempts nothing on a node whose taint the pod does not tolerate.
+//! Each node that could take it gets a taint with a value of its own, so the pod finds no node. A pod that we expect
+//! then gets the toleration for its planned node, and any other pod one for every node. The scheduler still runs its
+//! filters and binds volumes, and it preempts nothing on a node whose taint the pod does not tolerate.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -12,26 +12,29 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use podpack_model::Text;
 
-use super::cache::State;
 use super::marks::{self, STEER};
 use super::objects::{Node, Pod};
+use super::rivals::{Preemptors, Purpose, Selection};
 use super::session::Session;
+use super::state::State;
 use super::writes;
-use crate::watch::NODES;
 
 /// How long a pod is held to its planned node, once that node can take it, before it may go anywhere.
 pub const BINDING_PATIENCE: Duration = Duration::from_secs(8);
 /// The scheduler watches nodes and pods apart, so it could see a new pod before an earlier taint.
-const TAINT_PROPAGATION: Duration = Duration::from_millis(200);
+pub const TAINT_PROPAGATION: Duration = Duration::from_millis(200);
+/// How often the nodes are searched for new ones that could take a replacement.
+const SELECT_EVERY: Duration = Duration::from_millis(100);
 
 /// Which nodes carry the taint.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub enum Scope {
     #[default]
     Nowhere,
-    /// The nodes of the NodeClaims with these names, as soon as they appear.
-    Claims(Vec<Text>),
-    Everywhere,
+    /// The nodes of the NodeClaims with these names, from when they appear until the pods with these uids are bound.
+    Claims(Vec<(Text, Vec<Text>)>),
+    /// The nodes that could take the replacements.
+    Rivals(Selection),
 }
 
 /// The replacement of a pod that is about to be evicted.
@@ -42,16 +45,22 @@ struct Expectation {
     /// The controller's pods before the eviction.
     siblings: HashSet<Text>,
     node: Text,
+    needs: Option<podpack_model::Pod>,
     replacement: Option<Text>,
 }
 
 #[derive(Default)]
 struct Ledger {
     scope: Scope,
-    /// The names of the tainted nodes.
-    tainted: HashSet<Text>,
-    /// Changes of taints are on their way, which `tainted` does not show yet.
-    is_writing: bool,
+    /// By the node's name.
+    tainted: HashMap<Text, Purpose>,
+    tainted_at: HashMap<Text, Instant>,
+    /// The pod that is to be evicted next, by uid.
+    next: Option<(Text, podpack_model::Pod)>,
+    selected_at: Option<Instant>,
+    /// How often the taints were brought in line with the scope. While the two differ, `tainted` may be behind.
+    rounds_begun: u64,
+    rounds_ended: u64,
     /// By the evicted pod's uid.
     expected: HashMap<Text, Expectation>,
     /// By a pod's uid: the taint value of its planned node, and until when it is held to that.
@@ -62,12 +71,13 @@ struct Ledger {
 
 pub struct Steering<'a> {
     session: &'a Session<'a>,
+    preemptors: Preemptors,
     ledger: RefCell<Ledger>,
 }
 
 impl<'a> Steering<'a> {
-    pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, ledger: RefCell::default() }
+    pub fn new(session: &'a Session<'a>, preemptors: Preemptors) -> Self {
+        Self { session, preemptors, ledger: RefCell::default() }
     }
 
     /// Runs `work` while taints and tolerations are kept in step with it. If it fails, taints may be left.
@@ -81,14 +91,57 @@ impl<'a> Steering<'a> {
 
     /// Returns once the nodes that exist have the taints that `scope` asks for.
     pub async fn taint(&self, scope: Scope) -> Result<()> {
-        let is_everywhere = scope == Scope::Everywhere;
         self.ledger.borrow_mut().scope = scope;
-        let is_unsettled = |state: &State| self.ledger.borrow().is_writing || !self.taint_changes(state).is_empty();
-        self.session.wait_for(|state| is_unsettled(state).then(|| "the nodes' taints to change".into())).await?;
-        if is_everywhere {
+        self.ledger.borrow_mut().next = None;
+        self.settle().await
+    }
+
+    /// Returns once each node that could take the replacement of this pod is tainted, or is left open for a DaemonSet.
+    pub async fn cover(&self, uid: &Text, needs: &podpack_model::Pod) -> Result<()> {
+        let is_pending = self.session.cache.with(|state| {
+            let ledger = &mut *self.ledger.borrow_mut();
+            if !matches!(ledger.scope, Scope::Rivals(_)) {
+                ledger.scope = Scope::Rivals(Selection::default());
+            }
+            (ledger.next, ledger.selected_at) = (Some((uid.clone(), needs.clone())), None);
+            ledger.select(state, &self.preemptors);
+            ledger.rounds_begun > ledger.rounds_ended || !ledger.taint_changes(state).is_empty()
+        });
+        if is_pending {
+            self.settle().await?;
             tokio::time::sleep(TAINT_PROPAGATION).await;
         }
         Ok(())
+    }
+
+    /// Whether the taints are up for this pod.
+    pub fn covers(&self, uid: &Text) -> bool {
+        self.ledger.borrow().next.as_ref().is_some_and(|(next, _)| next == uid)
+    }
+
+    /// A node that could take a replacement, and whose taint is off for a moment for the sake of a DaemonSet.
+    pub fn node_left_open(&self) -> Option<Text> {
+        let Ledger { scope: Scope::Rivals(selection), tainted, tainted_at, .. } = &*self.ledger.borrow() else {
+            return None;
+        };
+        let is_fresh = |name: &Text| tainted_at.get(name).is_some_and(|at| at.elapsed() < TAINT_PROPAGATION);
+        self.session.cache.with(|state| {
+            let mut rivals = selection.nodes(state).filter(|&(_, purpose)| purpose == Purpose::Rival);
+            rivals
+                .find(|(node, _)| !tainted.contains_key(&node.name) || is_fresh(&node.name))
+                .map(|(node, _)| node.name.clone())
+        })
+    }
+
+    pub fn tainted_nodes(&self) -> usize {
+        self.ledger.borrow().tainted.len()
+    }
+
+    /// Waits for the changes that are due now. On a large cluster, new ones may never cease.
+    async fn settle(&self) -> Result<()> {
+        let round = self.ledger.borrow().rounds_begun + 1;
+        let is_unsettled = || self.ledger.borrow().rounds_ended < round;
+        self.session.wait_for(|_| is_unsettled().then(|| "the nodes' taints to change".into())).await
     }
 
     /// Holds a pending pod to the node of the claim with this uid, which may not exist yet.
@@ -98,12 +151,13 @@ impl<'a> Steering<'a> {
 
     /// Guides the next pod that the controller of `pod` makes to `node`.
     pub fn expect_replacement(&self, state: &State, pod: &Pod, node: &Text) {
-        let siblings = state.pods.values().filter(|other| other.controller == pod.controller);
+        let siblings = state.pods_of(pod.controller.as_ref());
         let expectation = Expectation {
             controller: pod.controller.clone(),
             name: (&*pod.controller_kind == "StatefulSet").then(|| pod.name.clone()),
             siblings: siblings.map(|sibling| sibling.uid.clone()).collect(),
             node: node.clone(),
+            needs: self.ledger.borrow().next.as_ref().map(|(_, needs)| needs.clone()),
             replacement: None,
         };
         self.ledger.borrow_mut().expected.insert(pod.uid.clone(), expectation);
@@ -118,35 +172,32 @@ impl<'a> Steering<'a> {
     }
 
     async fn keep_taints(&self) -> Result<Infallible> {
-        loop {
-            let changes = self.session.cache.with(|state| self.taint_changes(state));
-            let write = async |(name, value): (Text, Option<Text>)| {
-                let change = |node: &mut _| match &value {
-                    Some(value) => marks::taint(node, STEER, value),
-                    None => _ = marks::untaint(node, STEER),
-                };
-                writes::edit(self.session.client, NODES, &name, change).await?;
-                let tainted = &mut self.ledger.borrow_mut().tainted;
-                let _ = if value.is_some() { tainted.insert(name) } else { tainted.remove(&name) };
-                Ok(())
+        let write = async |TaintChange { node, value, purpose }| {
+            let change = |node: &mut _| match &value {
+                Some(value) => marks::taint(node, STEER, value, "NoSchedule"),
+                None => _ = marks::untaint(node, STEER),
             };
-            self.ledger.borrow_mut().is_writing = !changes.is_empty();
-            writes::for_each(changes, write).await?;
-            self.ledger.borrow_mut().is_writing = false;
+            self.session.edit_node(&node, change).await?;
+            let ledger = &mut *self.ledger.borrow_mut();
+            ledger.tainted_at.insert(node.clone(), Instant::now());
+            let _ = if value.is_some() { ledger.tainted.insert(node, purpose) } else { ledger.tainted.remove(&node) };
+            Ok(())
+        };
+        loop {
+            let changes = self.session.cache.with(|state| {
+                let ledger = &mut *self.ledger.borrow_mut();
+                ledger.select(state, &self.preemptors);
+                ledger.rounds_begun += 1;
+                ledger.taint_changes(state)
+            });
+            // Guards go on first and come off last, so that no pod is left with only full nodes to choose from.
+            let (first, last): (Vec<_>, Vec<_>) =
+                changes.into_iter().partition(|change| change.value.is_some() == (change.purpose == Purpose::Guard));
+            writes::for_each(first, &write).await?;
+            writes::for_each(last, &write).await?;
+            self.ledger.borrow_mut().rounds_ended += 1;
             self.session.cache.changed().await;
         }
-    }
-
-    /// The nodes to taint, each with its value, and those to untaint.
-    fn taint_changes(&self, state: &State) -> Vec<(Text, Option<Text>)> {
-        let Ledger { scope, tainted, .. } = &*self.ledger.borrow();
-        let wanted: Vec<&Node> = match scope {
-            Scope::Nowhere => return tainted.iter().map(|name| (name.clone(), None)).collect(),
-            Scope::Claims(names) => names.iter().filter_map(|name| state.node_of(state.claims.get(name)?)).collect(),
-            Scope::Everywhere => state.nodes.values().collect(),
-        };
-        let missing = wanted.into_iter().filter(|node| !tainted.contains(&node.name));
-        missing.map(|node| (node.name.clone(), Some(taint_value(state, node)))).collect()
     }
 
     async fn keep_tolerations(&self) -> Result<Infallible> {
@@ -157,7 +208,7 @@ impl<'a> Steering<'a> {
                 ledger.grant_tolerations(state)
             });
             let write = async |(pod, has_tolerations, value): Grant| {
-                writes::tolerate(self.session.client, &pod, has_tolerations, value.as_ref()).await
+                writes::tolerate(self.session.client, &pod, has_tolerations, value.as_ref(), false).await
             };
             writes::for_each(grants, write).await?;
             self.session.cache.changed().await;
@@ -168,17 +219,58 @@ impl<'a> Steering<'a> {
 /// A pod's `namespace/name`, whether it has tolerations yet, and the taint value to add one for.
 type Grant = (String, bool, Option<Text>);
 
+/// Taints a node with `value`, or untaints it.
+struct TaintChange {
+    node: Text,
+    value: Option<Text>,
+    purpose: Purpose,
+}
+
 impl Ledger {
+    /// Adds the nodes that have come to be able to take a replacement that is still to be bound.
+    fn select(&mut self, state: &State, preemptors: &Preemptors) {
+        let Scope::Rivals(selection) = &mut self.scope else { return };
+        if self.selected_at.is_none_or(|at| at.elapsed() > SELECT_EVERY) {
+            let is_bound = |uid: &Text| state.pods.get(uid).is_none_or(|pod| pod.node.is_some());
+            let open = self.expected.values().filter(|expected| !expected.replacement.as_ref().is_some_and(is_bound));
+            let pods = open.filter_map(|expected| expected.needs.as_ref()).chain(self.next.iter().map(|(_, pod)| pod));
+            selection.extend(state, pods, preemptors);
+            self.selected_at = Some(Instant::now());
+        }
+    }
+
+    fn taint_changes(&self, state: &State) -> Vec<TaintChange> {
+        let wanted: Vec<(&Node, Purpose)> = match &self.scope {
+            Scope::Nowhere => Vec::new(),
+            Scope::Claims(claims) => {
+                let awaiting = |(claim, pods): &(Text, Vec<Text>)| {
+                    state.node_of(state.claims.get(claim)?).filter(|node| awaits_pods(state, node, pods))
+                };
+                claims.iter().filter_map(awaiting).map(|node| (node, Purpose::Rival)).collect()
+            }
+            Scope::Rivals(selection) => selection.nodes(state).filter(|(node, _)| !state.awaits_daemon(node)).collect(),
+        };
+        let names: HashSet<_> = wanted.iter().map(|(node, _)| &node.name).collect();
+        let lifted = self.tainted.iter().filter(|(name, _)| !names.contains(name));
+        let lifted = lifted.map(|(name, &purpose)| TaintChange { node: name.clone(), value: None, purpose });
+        let missing = wanted.iter().filter(|(node, _)| !self.tainted.contains_key(&node.name));
+        let put = |&(node, purpose): &(&Node, Purpose)| TaintChange {
+            node: node.name.clone(),
+            value: Some(taint_value(state, node)),
+            purpose,
+        };
+        lifted.chain(missing.map(put)).collect()
+    }
+
     fn find_replacements(&mut self, state: &State) {
         let mut taken: HashSet<Text> = self.expected.values().filter_map(|other| other.replacement.clone()).collect();
         for expected in self.expected.values_mut().filter(|expected| expected.replacement.is_none()) {
             let replaces = |pod: &&Pod| {
-                pod.controller == expected.controller
-                    && !expected.siblings.contains(&pod.uid)
+                !expected.siblings.contains(&pod.uid)
                     && !taken.contains(&pod.uid)
                     && expected.name.as_ref().is_none_or(|name| *name == pod.name)
             };
-            let Some(pod) = state.pods.values().find(replaces) else { continue };
+            let Some(pod) = state.pods_of(expected.controller.as_ref()).find(replaces) else { continue };
             expected.replacement = Some(pod.uid.clone());
             taken.insert(pod.uid.clone());
             // Held to a node that has filled up meanwhile, it could preempt a pod there.
@@ -192,10 +284,10 @@ impl Ledger {
 
     fn grant_tolerations(&mut self, state: &State) -> Vec<Grant> {
         let mut grants = Vec::new();
-        if self.scope == Scope::Nowhere && self.tainted.is_empty() {
+        if matches!(self.scope, Scope::Nowhere) && self.tainted.is_empty() {
             return grants;
         }
-        for pod in state.pods.values().filter(|pod| pod.node.is_none() && !pod.terminating && !pod.goes_anywhere) {
+        for pod in state.unbound_pods().filter(|pod| !pod.terminating && !pod.goes_anywhere) {
             let guidance =
                 self.guided.get(&pod.uid).filter(|(_, until)| until.is_none_or(|until| Instant::now() < until));
             let value = guidance.map(|(value, _)| value.clone());
@@ -205,6 +297,14 @@ impl Ledger {
         }
         grants
     }
+}
+
+/// Whether a new node stays tainted. It gets no daemon meanwhile, and its pods may need one, such as a device plugin.
+fn awaits_pods(state: &State, node: &Node, pods: &[Text]) -> bool {
+    let is_filled = !pods.is_empty() && !state.unbound_pods().any(|pod| pods.contains(&pod.uid));
+    // One that is still starting is opened now and then, and is most likely closed at the moment that it gets Ready.
+    let (waited, patience) = (node.changed_at.map_or(0, |at| at.elapsed().as_secs()), BINDING_PATIENCE.as_secs());
+    !is_filled && (if node.ready { waited } else { waited % (patience + 1) }) < patience
 }
 
 /// Its claim's uid, which is known before the node exists, or else its own.

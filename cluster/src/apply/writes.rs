@@ -18,21 +18,35 @@ pub async fn for_each<T>(items: impl IntoIterator<Item = T>, write: impl AsyncFn
 }
 
 /// Changes an object's annotations and taints, starting again if someone else changed it first. It may be gone.
-pub async fn edit(client: &Client, collection: &str, name: &str, change: impl Fn(&mut Value)) -> Result<()> {
+/// A copy that is `known` saves a request unless it is out of date. Gives the version that the object has then.
+pub async fn edit(
+    client: &Client,
+    collection: &str,
+    name: &str,
+    mut known: Option<Value>,
+    change: impl Fn(&mut Value),
+) -> Result<Value> {
     let path = format!("{collection}/{name}");
+    let changed = |before: &Value| {
+        let mut after = before.clone();
+        change(&mut after);
+        (after != *before).then_some(after)
+    };
     for _ in 0..MOST_CONFLICTS {
         let attempt = async {
-            let before: Value = client.get(&path).await?;
-            let mut after = before.clone();
-            change(&mut after);
-            if after != before {
-                client.send::<Value>(&request(Method::PATCH, &path, &merge_patch(&before, &after))?).await?;
+            // Only the server can say that there is nothing to change.
+            let mut object = match known.take().filter(|known| changed(known).is_some()) {
+                Some(known) => known,
+                None => client.get(&path).await?,
+            };
+            if let Some(after) = changed(&object) {
+                object = client.send(&request(Method::PATCH, &path, &merge_patch(&object, &after))?).await?;
             }
-            Ok::<_, ApiError>(())
+            Ok::<_, ApiError>(object["metadata"]["resourceVersion"].take())
         };
         match attempt.await {
             Err(error) if error.is(StatusCode::CONFLICT) => {}
-            Err(error) if error.is(StatusCode::NOT_FOUND) => return Ok(()),
+            Err(error) if error.is(StatusCode::NOT_FOUND) => return Ok(Value::Null),
             outcome => return outcome.with_context(|| format!("cannot change {path}")),
         }
     }
@@ -71,7 +85,13 @@ pub async fn delete_claim(client: &Client, name: &str, uid: &str) -> Result<()> 
 }
 
 /// Lets a pod past the steering taint that has this value, or with `None` past that of every node.
-pub async fn tolerate(client: &Client, pod: &str, has_tolerations: bool, value: Option<&Text>) -> Result<()> {
+pub async fn tolerate(
+    client: &Client,
+    pod: &str,
+    has_tolerations: bool,
+    value: Option<&Text>,
+    dry_run: bool,
+) -> Result<()> {
     let toleration = match value {
         Some(value) => json!({"key": STEER, "operator": "Equal", "value": value, "effect": "NoSchedule"}),
         None => json!({"key": STEER, "operator": "Exists", "effect": "NoSchedule"}),
@@ -79,29 +99,40 @@ pub async fn tolerate(client: &Client, pod: &str, has_tolerations: bool, value: 
     let (path, value) =
         if has_tolerations { ("/spec/tolerations/-", toleration) } else { ("/spec/tolerations", json!([toleration])) };
     let patch = json!([{"op": "add", "path": path, "value": value}]);
-    match client.send::<Value>(&request(Method::PATCH, &pod_path(pod), &patch)?).await {
+    match client.send::<Value>(&request(Method::PATCH, &(pod_path(pod) + query(dry_run)), &patch)?).await {
         Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
         outcome => outcome.map(drop).with_context(|| format!("cannot add a toleration to the pod {pod}")),
     }
 }
 
-/// Returns the reason if the eviction is not to be had now: a disruption budget, throttling, or no answer.
-pub async fn evict(client: &Client, pod: &str, uid: &str, dry_run: bool) -> Result<Option<String>> {
+/// Why an eviction is not to be had now: a disruption budget, throttling, or no answer.
+pub struct Refusal {
+    pub reason: String,
+    /// The eviction may have happened all the same.
+    pub is_in_doubt: bool,
+}
+
+pub async fn evict(client: &Client, pod: &str, uid: &str, dry_run: bool) -> Result<Option<Refusal>> {
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": pod.rsplit('/').next()},
         "deleteOptions": {"preconditions": {"uid": uid}},
     });
-    let path = format!("{}/eviction{}", pod_path(pod), if dry_run { "?dryRun=All" } else { "" });
+    let path = format!("{}/eviction{}", pod_path(pod), query(dry_run));
     // Not sent again from here: by then the checks that allowed it may no longer hold.
     let Err(error) = client.send_once::<Value>(&request(Method::POST, &path, &eviction)?).await else {
         return Ok(None);
     };
     if error.may_pass() || error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::CONFLICT) {
-        return Ok(Some(error.to_string()));
+        let is_in_doubt = error.may_pass() && !error.is(StatusCode::TOO_MANY_REQUESTS);
+        return Ok(Some(Refusal { reason: error.to_string(), is_in_doubt }));
     }
     Err(error).with_context(|| format!("cannot evict {pod}"))
+}
+
+fn query(dry_run: bool) -> &'static str {
+    if dry_run { "?dryRun=All" } else { "" }
 }
 
 /// The path of the pod `namespace/name`.

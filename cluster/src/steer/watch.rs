@@ -25,7 +25,7 @@ fn update(state: &mut ClusterState, path: &'static str, event: Event) {
     let metadata = |object: &Value, field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
     match (event, path) {
         (Event::Broken(error), _) => {
-            tracing::warn!(path, %error, "not steering until it can be listed again");
+            tracing::warn!(path, %error, "not steering until it can be watched again");
             state.broken_watches.insert(path);
         }
         (Event::Current, _) => _ = state.broken_watches.remove(path),

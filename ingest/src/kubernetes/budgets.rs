@@ -111,8 +111,8 @@ pub fn active_pool_budgets(list: Field, now: Timestamp) -> Fallible<Vec<Budget>>
     Ok(active)
 }
 
-/// `None` if the schedule or duration cannot be read.
-fn is_active(schedule: &str, duration: &str, now: Timestamp) -> Option<bool> {
+/// Whether `now` is within `duration` after a time that the cron `schedule` names. `None` if either cannot be read.
+pub fn is_active(schedule: &str, duration: &str, now: Timestamp) -> Option<bool> {
     if schedule.is_empty() && duration.is_empty() {
         return Some(true);
     }

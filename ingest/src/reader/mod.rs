@@ -1,5 +1,6 @@
 //! Files, folders and streams to a snapshot.
 
+pub mod budgets;
 mod documents;
 mod folder;
 mod render;

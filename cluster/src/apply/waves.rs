@@ -1,0 +1,168 @@
+//! Takes a plan wave by wave, and replans when the cluster has moved.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use podpack_model::{Snapshot, Text};
+
+use super::agenda::Agenda;
+use super::cleanup::lift_taints;
+use super::drain::drain;
+use super::launch::launch;
+use super::objects::Node;
+use super::observe::observe;
+use super::planner::{Planner, Settings};
+use super::pricing::{hourly_costs, moves};
+use super::session::{Outdated, Session};
+use super::state::State;
+use super::{marks, writes};
+
+/// The most plans in a row that may fail without a node being removed.
+const MOST_FRUITLESS_PLANS: usize = 4;
+/// A budget's status lags behind its pods, so an objection to the rest of a plan has to last this many looks.
+const LOOKS: usize = 3;
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+/// What bounds a run, besides the settings.
+pub struct Limits<'a> {
+    pub most_moves: usize,
+    /// Why no more may be started.
+    pub halt: &'a dyn Fn() -> Option<String>,
+    /// Takes out of a snapshot what no new plan may touch.
+    pub restrict: &'a dyn Fn(&mut Snapshot),
+}
+
+pub struct Waves<'a> {
+    pub session: &'a Session<'a>,
+    pub settings: &'a Settings,
+    pub planner: &'a dyn Planner,
+    pub limits: &'a Limits<'a>,
+}
+
+impl Waves<'_> {
+    pub async fn carry_out(&self, mut agenda: Agenda) -> Result<()> {
+        self.lift_taints().await?;
+        let (mut wave, mut fruitless_plans) = (0, 0);
+        while !agenda.waves().is_empty() {
+            wave += 1;
+            let (pools, targets) = self.session.cache.with(|state| agenda.pools_and_targets(state));
+            let hold = Hold { pools, targets };
+            let outcome = tokio::select! {
+                outcome = self.wave(&mut agenda, wave, &hold) => outcome,
+                Err(error) = hold.keep(self.session) => Err(error),
+            };
+            match outcome.map_err(|error| error.downcast::<Outdated>()) {
+                Ok(()) => fruitless_plans = 0,
+                Err(Err(error)) => return Err(error),
+                Err(Ok(change)) => {
+                    self.session.check_halt()?;
+                    fruitless_plans += 1;
+                    ensure!(
+                        fruitless_plans < MOST_FRUITLESS_PLANS,
+                        Outdated(format!(
+                            "{fruitless_plans} plans in a row came to nothing, the last because {change}"
+                        ))
+                    );
+                    self.planner.progress(&format!("replanning, because {change}"));
+                    self.lift_taints().await?;
+                    (agenda, wave) = (self.replan()?, 0);
+                    // Ending here is not the success that was agreed to.
+                    ensure!(
+                        !agenda.waves().is_empty(),
+                        Outdated(format!("{change}, and no other plan is worth carrying out"))
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn wave(&self, agenda: &mut Agenda, number: usize, hold: &Hold) -> Result<()> {
+        let say = |line: String| self.planner.progress(&line);
+        let title = format!("wave {number} of {}", number + agenda.waves().len() - 1);
+        let mut snapshot = self.look_again(agenda, hold).await?;
+        let launches = agenda.launches(&snapshot)?;
+        if !launches.is_empty() {
+            drop(snapshot);
+            let types = Vec::from_iter(launches.iter().map(|launch| &*launch.node.instance_type));
+            say(format!("{title}: launching {}", types.join(", ")));
+            let nodes = launch(self.session, &launches).await?;
+            launches.iter().zip(&nodes).for_each(|(launch, node)| agenda.launched(&launch.node.name, node));
+            snapshot = self.look_again(agenda, hold).await?;
+        }
+        let (drains, moves) = agenda.take_wave(&snapshot)?;
+        if !drains.is_empty() {
+            let nodes = Vec::from_iter(drains.iter().map(|drain| &*drain.node));
+            say(format!("{title}: draining {} (pods to move: {})", nodes.join(", "), moves.len()));
+            drain(self.session, snapshot, &drains, &moves).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives a snapshot on which the rest of the plan is valid, and whose nodes Karpenter will not disrupt.
+    async fn look_again(&self, agenda: &mut Agenda, hold: &Hold) -> Result<Snapshot> {
+        let mut looks = 0;
+        loop {
+            self.session
+                .wait_for(|state| hold.loose(state).next().map(|node| format!("{} to be held", node.name)))
+                .await?;
+            self.session.check_halt()?;
+            let mut snapshot = self.observe()?;
+            // Our own moves restart `consolidateAfter` on the nodes that they go to.
+            snapshot.nodes.iter_mut().for_each(|node| node.settling = false);
+            looks += 1;
+            match agenda.objection(&snapshot, &self.settings.rules) {
+                None => return Ok(snapshot),
+                Some(why) if looks == LOOKS => bail!(Outdated(format!("the rest of the plan no longer holds ({why})"))),
+                Some(_) => tokio::time::sleep(BETWEEN_LOOKS).await,
+            }
+        }
+    }
+
+    fn replan(&self) -> Result<Agenda> {
+        let mut snapshot = self.observe()?;
+        (self.limits.restrict)(&mut snapshot);
+        let moves_left = self.limits.most_moves.saturating_sub(self.session.record.borrow().tally.evicted);
+        let plan = self.settings.prices.best_plan(Some(moves_left), |most| self.planner.repack(&snapshot, most))?;
+        let [_, cost] = hourly_costs(&plan);
+        self.planner.progress(&format!("the new plan ends at ${cost:.2} an hour (pods to move: {})", moves(&plan)));
+        let claims = self.planner.claims(&snapshot, &plan)?;
+        Agenda::new(plan, claims)
+    }
+
+    fn observe(&self) -> Result<Snapshot> {
+        observe(self.session.cache, self.planner, &self.session.record.borrow().sold_out)
+    }
+
+    async fn lift_taints(&self) -> Result<()> {
+        let marked = self.session.cache.with(|state| self.session.record.borrow().marked(state));
+        lift_taints(self.session.client, &marked).await
+    }
+}
+
+/// The nodes that Karpenter must leave alone: all of the pools whose budgets we use, and those that we move pods to.
+struct Hold {
+    pools: HashSet<Text>,
+    targets: HashSet<Text>,
+}
+
+impl Hold {
+    fn loose<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Node> {
+        let is_in_pool = |node: &Node| node.pool.as_ref().is_some_and(|pool| self.pools.contains(pool));
+        state
+            .nodes
+            .values()
+            .filter(move |node| node.needs_hold && (is_in_pool(node) || self.targets.contains(&node.name)))
+    }
+
+    /// Also holds each such node that Karpenter launches later.
+    async fn keep(&self, session: &Session<'_>) -> Result<Infallible> {
+        loop {
+            let loose = session.cache.with(|state| Vec::from_iter(self.loose(state).map(|node| node.name.clone())));
+            writes::for_each(loose, async |name| session.edit_node(&name, marks::hold).await).await?;
+            session.cache.changed().await;
+        }
+    }
+}

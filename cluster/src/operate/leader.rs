@@ -1,0 +1,98 @@
+//! Stands by until this process is the leader, and then plays rounds until it no longer is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use super::metrics::Metrics;
+use super::options::{Mode, NAME, Options};
+use super::round::Rounds;
+use super::status::Status;
+use crate::apply::access::{LEASE, Needs};
+use crate::apply::lease::{Lease, LeaseName, Taken, Vacancy};
+use crate::apply::run::{Runner, runtime};
+use crate::apply::signals::Signals;
+use crate::apply::{Planner, Settings};
+use crate::client::Client;
+use crate::connection::Connection;
+
+const ELECTION_RETRY: Duration = Duration::from_secs(1);
+
+/// Returns after a signal, with the cluster cleaned up. It fails only at the start, as for a missing permission.
+pub fn operate(connection: &Connection, settings: &Settings, options: &Options, planner: &dyn Planner) -> Result<()> {
+    planner.reader(&[])?;
+    runtime()?.block_on(async {
+        let (signals, metrics) = (&Signals::catch(Arc::clone(&settings.cancel))?, &Metrics::default());
+        metrics.serve(options.listen).await?;
+        let client = &Client::new(connection)?;
+        let runner = Runner { client, settings, planner, signals };
+        signals.unless_received(check_permissions(client, options)).await.transpose()?;
+        while !signals.have_come() {
+            metrics.set_ready(true);
+            let Some(lease) = signals.unless_received(be_elected(client, options)).await else { break };
+            tracing::info!(holder = lease.holder, "leading");
+            metrics.leader.set(1);
+            metrics.set_ready(false);
+            lead(runner, options, metrics, &lease).await;
+            metrics.leader.set(0);
+            metrics.last_plan.set(0);
+            metrics.show(&Status::default());
+            // So that a standby need not wait for it to run out.
+            if let Err(error) = lease.release().await {
+                tracing::warn!("{error:#}");
+            }
+        }
+        Ok(())
+    })
+}
+
+async fn check_permissions(client: &Client, options: &Options) -> Result<()> {
+    let needs = (Needs::to_watch(client).await?)
+        .and(LEASE, &options.namespace, NAME)
+        .and(("", "configmaps", &["create", "get", "patch"]), &options.namespace, NAME)
+        .and(("", "events", &["create"]), &options.namespace, "");
+    let needs = if options.mode == Mode::Apply { needs.and_to_apply() } else { needs };
+    needs.check(client, "The chart in deploy/chart grants them, if it is given the same mode").await
+}
+
+async fn be_elected(client: &Client, options: &Options) -> Lease {
+    let (name, mut last_obstacle) = (LeaseName { namespace: options.namespace.clone(), name: NAME }, String::new());
+    loop {
+        let error = match async { Vacancy::find(client, name.clone(), |_| {}).await?.take(client).await }.await {
+            Ok(lease) => return lease,
+            Err(error) => error,
+        };
+        let obstacle = format!("{error:#}");
+        match error.is::<Taken>() {
+            _ if obstacle == last_obstacle => {}
+            true => tracing::info!("standing by: {obstacle}"),
+            false => tracing::warn!("cannot take part in the election: {obstacle}"),
+        }
+        last_obstacle = obstacle;
+        sleep(ELECTION_RETRY).await;
+    }
+}
+
+async fn lead(runner: Runner<'_>, options: &Options, metrics: &Metrics, lease: &Lease) {
+    let signals = runner.signals;
+    let mut rounds = loop {
+        match signals.unless_received(Rounds::start(runner, options, metrics, lease)).await {
+            Some(Ok(rounds)) => break rounds,
+            Some(Err(error)) if !lease.is_lost() => tracing::warn!("{error:#}"),
+            _ => return,
+        }
+        signals.unless_received(sleep(options.interval.min(Duration::from_secs(30)))).await;
+    };
+    metrics.set_ready(true);
+    while !lease.is_lost() && !signals.have_come() {
+        rounds.play().await;
+        tokio::select! {
+            () = sleep(options.interval) => {}
+            () = lease.lost() => return,
+            () = signals.received(1) => return,
+            never = rounds.refresh(None) => match never {},
+        }
+    }
+}

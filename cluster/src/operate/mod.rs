@@ -1,0 +1,16 @@
+//! Repacks a cluster again and again, or only says what that would save.
+//!
+//! The elected `leader` watches the cluster, and plays a `round` at each interval. `restraint` says which nodes a round
+//! leaves alone. What it finds goes to the `status`, which also holds the evictions that count against the cap, to
+//! `events`, and to the `metrics`.
+
+mod events;
+mod leader;
+mod metrics;
+mod options;
+mod restraint;
+mod round;
+mod status;
+
+pub use leader::operate;
+pub use options::{Mode, Options, Window};
