@@ -90,6 +90,10 @@ impl Server {
         Ok(Self { child: spawn(&mut command)?, log })
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Fails, with the end of the log, if the program has ended.
     pub fn check(&mut self) -> Result<()> {
         if let Some(status) = self.child.try_wait()? {

@@ -2,6 +2,8 @@
 
 mod applied;
 mod exact;
+mod mock_api;
+mod operate;
 pub mod reading;
 mod repack;
 mod scaling;
@@ -49,6 +51,8 @@ pub enum Row {
     LargeRepack,
     /// The latency of `podpack serve`.
     Service,
+    /// The memory of `podpack operate` on 5,000 nodes.
+    Operate,
     /// Other seeds, the other generators and the public traces.
     Unseen,
     #[value(skip)]
@@ -83,6 +87,7 @@ impl Row {
             Self::Reading => vec!["dump-150000@1"],
             Self::LargeRepack => vec!["running-150000@1", CLUSTER_DUMP],
             Self::Service => vec![if has_shared { "fleet-200" } else { "fleet-200@1" }, "burst-3000@1"],
+            Self::Operate => vec!["running-150000@1"],
             Self::Unseen => survey::UNSEEN.into_iter().chain(TRACES).collect(),
             Self::Packing | Self::Survey => Vec::new(),
         };
@@ -106,6 +111,7 @@ impl Row {
             Self::Repack => repack::worn,
             Self::LargeRepack => repack::large,
             Self::Service => service::latency,
+            Self::Operate => operate::watching,
             Self::Unseen => survey::unseen,
             Self::Survey => survey::survey,
         };

@@ -81,7 +81,7 @@ impl Target {
         value.is_some_and(|value| (value - self.limit) * self.direction <= EPSILON)
     }
 
-    fn finding(&self) -> Option<Finding> {
+    pub fn finding(&self) -> Option<Finding> {
         let badness = |figure: &Figure| figure.value.map_or(f64::INFINITY, |value| value * self.direction);
         let (measured, status) = match self.figures.iter().max_by(|a, b| badness(a).total_cmp(&badness(b))) {
             None if self.unmatched == 0 => return None,
