@@ -17,7 +17,8 @@ fn a_run_gives_way_to_what_happens_meanwhile() -> Result<()> {
     a_node_that_dies_is_named(&world)?;
     a_removal_by_karpenter_uses_up_the_pools_budget(&world)?;
     a_budget_that_never_opens_is_named(&world)?;
-    a_replacement_that_never_gets_ready_stops_the_evictions(&world)
+    a_replacement_that_never_gets_ready_stops_the_evictions(&world)?;
+    no_pod_is_evicted_if_admission_refuses_its_toleration(&world)
 }
 
 fn other_pods_are_served_while_the_nodes_are_tainted(world: &World) -> Result<()> {
@@ -31,16 +32,15 @@ fn other_pods_are_served_while_the_nodes_are_tainted(world: &World) -> Result<()
     world.plane.kubectl(&["set", "image", "deployment/urgent", "main=next"], "")?;
     world.plane.kubectl(&["rollout", "status", "--timeout=3m", "deployment/urgent"], "")?;
     assert!(world.plane.api.list(NODES)?.iter().all(|node| has_taint(node, "podpack.dev/steer")));
+    // The run is still waiting for its replacement, and will for longer than this.
     world.plane.kubectl(&["set", "image", "daemonset/agent", "main=next"], "")?;
+    world.plane.kubectl(&["rollout", "status", "--timeout=15s", "daemonset/agent"], "")?;
 
     world.release_pods()?;
     apply.ends_with(0, "no longer has room")?;
-    world.plane.kubectl(&["rollout", "status", "--timeout=3m", "daemonset/agent"], "")?;
     world.wait_until_ready(5)?;
     assert!(!world.fleet()?.contains(&"big".into()));
-    history.replay(|pods, _| {
-        assert!(pods.iter().all(|pod| !pod["status"].to_string().contains("PreemptionByScheduler")))
-    })?;
+    history.replay(assert_none_preempted)?;
     world.assert_clean()
 }
 
@@ -128,11 +128,49 @@ fn a_replacement_that_never_gets_ready_stops_the_evictions(world: &World) -> Res
     world.set_start_time("1h")?;
     world.release_pods()?;
     apply.wait_for_words("to become Ready")?;
+
+    // Only the drained node has room for the second, and it could preempt the replacement.
+    let mut history = History::record(world)?;
+    let urgent = deployment("urgent", 2, "3").template(json!({"priorityClassName": "system-cluster-critical"}));
+    world.plane.api.create(&urgent)?;
+    let bound = || {
+        Ok::<_, anyhow::Error>(world.workload_pods()?.iter().filter(|pod| pod["spec"]["nodeName"].is_string()).count())
+    };
+    world.wait_until("the urgent pods", || Ok(bound()? == 5))?;
+    history.replay(assert_none_preempted)?;
+    world.plane.kubectl(&["delete", "deployment", "urgent"], "")?;
+    world.wait_until("the urgent pods to go", || Ok(bound()? == 3))?;
+
     // A timeout would end it in the same way, as above.
-    apply.interrupt();
+    apply.signal("INT");
     apply.ends_with(4, "interrupted")?;
     assert_eq!(world.fleet()?, ["big", "small"], "the node that no pod reached is removed");
     assert_still_running(world, &staying)
+}
+
+fn no_pod_is_evicted_if_admission_refuses_its_toleration(world: &World) -> Result<()> {
+    world.reset_to_one_node()?;
+    let (version, pods) = ("admissionregistration.k8s.io/v1", world.workload_pods()?);
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
+    let check = json!({"expression": "object.spec.tolerations == oldObject.spec.tolerations", "message": "hands off"});
+    world.plane.api.create_all(&[
+        object(version, "ValidatingAdmissionPolicy", "fixed")
+            .spec(json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]})),
+        object(version, "ValidatingAdmissionPolicyBinding", "fixed")
+            .spec(json!({"policyName": "fixed", "validationActions": ["Deny"]})),
+    ])?;
+    let mut tolerations = pods[0]["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
+    tolerations.push(json!({"key": "trial", "operator": "Exists"}));
+    let (path, trial) =
+        (format!("{PODS}/{}?dryRun=All", name_of(&pods[0])), json!({"spec": {"tolerations": tolerations}}));
+    world.wait_until("the policy", || Ok(world.plane.api.patch(&path, &trial).is_err()))?;
+    world.spawn(&["--yes"])?.ends_with(4, "hands off")?;
+    assert_eq!(world.fleet()?, ["big"]);
+    assert_still_running(world, &pods)
+}
+
+fn assert_none_preempted(pods: &[&Value], _nodes: &[&Value]) {
+    assert!(pods.iter().all(|pod| !pod["status"].to_string().contains("PreemptionByScheduler")));
 }
 
 fn untouched_pods(world: &World) -> Result<Vec<Value>> {

@@ -1,10 +1,13 @@
-//! `podpack apply` beside the real Karpenter, scheduler and workload controllers, on loopback.
+//! `podpack apply` and `podpack operate` beside the real Karpenter, scheduler and workload controllers, on loopback.
 //!
 //! A cluster takes many seconds to start, so each test plays several scenarios on one.
 
+mod chart;
 mod disturbances;
 mod history;
 mod interruptions;
+mod operate;
+mod process;
 mod relay;
 mod repack;
 mod world;

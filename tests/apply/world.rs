@@ -1,16 +1,14 @@
 //! A small cluster that Karpenter cannot make cheaper and podpack can, and runs of `apply` on it.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use podpack_model::keys::INSTANCE_TYPE;
 use podpack_testbed::objects::{Object, catalog, daemon_set, deployment, instance_type, name_of, pool, requirement};
-use podpack_testbed::{ControlPlane, Run, node_class, run, wait_until};
+use podpack_testbed::{ControlPlane, node_class, wait_until};
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::process::{PATIENCE, Process};
 
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
 pub const NODES: &str = "/api/v1/nodes";
@@ -18,7 +16,6 @@ pub const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
 const POOL: &str = "/apis/karpenter.sh/v1/nodepools/main";
 /// Two such pods fit a `small` node, and eight a `big` one. Karpenter never replaces one node with several.
 pub const HALF_A_SMALL_NODE: &str = "1800m";
-const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct World {
     pub plane: ControlPlane,
@@ -103,6 +100,10 @@ impl World {
         Ok(())
     }
 
+    pub fn set_budgets(&self, budgets: Value) -> Result<()> {
+        self.plane.api.patch(POOL, &json!({"spec": {"disruption": {"budgets": budgets}}})).map(drop)
+    }
+
     /// How long a new pod takes to become Ready.
     pub fn set_start_time(&self, time: &str) -> Result<()> {
         self.annotate("/api/v1/namespaces/default", "testbed.podpack.dev/start-time", time)
@@ -158,71 +159,22 @@ impl World {
         Ok(())
     }
 
-    pub fn spawn(&self, flags: &[&str]) -> Result<Apply> {
+    pub fn spawn(&self, flags: &[&str]) -> Result<Process> {
         self.spawn_with(&self.kubeconfig, flags)
     }
 
-    pub fn spawn_with(&self, kubeconfig: &Path, flags: &[&str]) -> Result<Apply> {
-        let folder = TempDir::new()?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_podpack"));
-        command.args(["apply", "--kubeconfig"]).arg(kubeconfig).arg("--catalog").arg(self.plane.catalog()).args(flags);
-        command
-            .stdin(Stdio::null())
-            .stdout(File::create(folder.path().join("out"))?)
-            .stderr(File::create(folder.path().join("err"))?);
-        Ok(Apply { child: command.spawn()?, folder })
+    pub fn spawn_with(&self, kubeconfig: &Path, flags: &[&str]) -> Result<Process> {
+        let [kubeconfig, catalog] = [kubeconfig, &self.plane.catalog()].map(|path| path.display().to_string());
+        Process::start(&[&["apply", "--kubeconfig", &kubeconfig, "--catalog", &catalog], flags].concat())
     }
 
     /// Holds the pods, and returns once `apply` has evicted one and waits for its replacement with every node tainted.
-    pub fn spawn_until_steering(&self, kubeconfig: &Path, flags: &[&str]) -> Result<Apply> {
+    pub fn spawn_until_steering(&self, kubeconfig: &Path, flags: &[&str]) -> Result<Process> {
         self.hold_pods()?;
-        let mut apply = self.spawn_with(kubeconfig, &[&["--yes"], flags].concat())?;
-        self.wait_until("an eviction", || {
-            assert!(apply.child.try_wait()?.is_none(), "{}", apply.output("err")?);
-            Ok(self.workload_pods()?.iter().any(is_deleting))
-        })?;
+        let apply = self.spawn_with(kubeconfig, &[&["--yes"], flags].concat())?;
+        apply.wait_until("an eviction", || Ok(self.workload_pods()?.iter().any(is_deleting)))?;
         assert!(self.plane.api.list(NODES)?.iter().all(|node| has_taint(node, "podpack.dev/steer")));
         Ok(apply)
-    }
-}
-
-/// A running `podpack apply`, which is killed outright when dropped.
-pub struct Apply {
-    child: Child,
-    folder: TempDir,
-}
-
-impl Apply {
-    /// Waits for its end, which must come with this status and these words.
-    #[track_caller]
-    pub fn ends_with(mut self, status: i32, words: &str) -> Result<Run> {
-        let ended = wait_until("apply to end", PATIENCE, || Ok(self.child.try_wait()?.is_some()));
-        let (stdout, stderr) = (self.output("out")?, self.output("err")?);
-        ended.with_context(|| stderr.clone())?;
-        assert!(
-            self.child.wait()?.code() == Some(status) && (stdout.contains(words) || stderr.contains(words)),
-            "no {status} and {words:?}: {stdout}{stderr}"
-        );
-        Ok(Run { status, stdout, stderr })
-    }
-
-    pub fn wait_for_words(&self, words: &str) -> Result<()> {
-        wait_until(words, PATIENCE, || Ok(self.output("err")?.contains(words)))
-    }
-
-    pub fn interrupt(&self) {
-        assert_eq!(run("sh", &["-c", &format!("kill -INT {}", self.child.id())], "").status, 0);
-    }
-
-    fn output(&self, stream: &str) -> Result<String> {
-        Ok(fs::read_to_string(self.folder.path().join(stream))?)
-    }
-}
-
-impl Drop for Apply {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
     }
 }
 
