@@ -10,7 +10,7 @@ windows: []
 maxEvictions: null
 evictionWindow: 1h
 # The dollars that each eviction is charged, and how soon the saving must cover a plan's charges.
-evictionPrice: 0.10
+evictionPrice: 0.02
 payback: 24h
 # The solver's threads.
 threads: 2

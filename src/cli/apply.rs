@@ -16,6 +16,7 @@ use crate::output::{self, PlainFormat};
 #[derive(clap::Args)]
 // Budgets must hold by the real clock, for the real replicas.
 #[command(mut_arg("now", |now| now.requires("dry_run")), mut_arg("scale", |scale| scale.requires("dry_run")))]
+#[command(mut_arg("keep_spot_share", |keep| keep.default_value("true")))]
 pub struct Args {
     /// Do not ask; required without a terminal
     #[arg(short, long)]
@@ -89,9 +90,16 @@ fn work_done(Tally { launched, removed, evicted, landed_as_planned, pending_plac
 }
 
 fn costs(Plan { summary, .. }: &Plan) -> String {
+    let shown = |amounts: [Option<f64>; 3]| {
+        amounts.map(|cost| cost.map_or_else(|| "an unknown amount".into(), |cost| dollars(cost, 2)))
+    };
+    if summary.current_hourly_bill.is_some() {
+        let [before, planned, now] =
+            shown([summary.current_hourly_bill, summary.resulting_hourly_bill, summary.realised_hourly_bill]);
+        return format!("The bill was {before} an hour. The plan was {planned}, and the bill is now {now}.");
+    }
     let [before, planned, now] =
-        [summary.current_hourly_cost, summary.resulting_hourly_cost, summary.realised_hourly_cost]
-            .map(|cost| cost.map_or_else(|| "an unknown amount".into(), |cost| dollars(cost, 2)));
+        shown([summary.current_hourly_cost, summary.resulting_hourly_cost, summary.realised_hourly_cost]);
     format!("The cluster cost {before} an hour. The plan was {planned}, and it now costs {now}.")
 }
 

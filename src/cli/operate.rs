@@ -12,6 +12,7 @@ use crate::cli::{Exit, units};
 #[derive(clap::Args)]
 // Budgets must hold by the real clock, for the real replicas.
 #[command(mut_arg("now", |now| now.hide(true)), mut_arg("scale", |scale| scale.hide(true)))]
+#[command(mut_arg("keep_spot_share", |keep| keep.default_value("true")))]
 pub struct Args {
     /// Whether to change the cluster
     #[arg(long, value_enum, default_value = "recommend")]

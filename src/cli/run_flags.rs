@@ -20,12 +20,12 @@ use serde_json::Value;
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::input::{CatalogFlags, WhatIfFlags, is_standard_input};
 use crate::cli::solver_flags::{RepackFlags, SolverFlags};
-use crate::cli::units;
+use crate::cli::{catalog_cache, units};
 
 #[derive(clap::Args)]
 pub struct RunFlags {
     /// What each eviction is charged, once, against the saving
-    #[arg(long, value_name = "DOLLARS", default_value = "0.10", value_parser = units::amount)]
+    #[arg(long, value_name = "DOLLARS", default_value = "0.02", value_parser = units::amount)]
     eviction_price: f64,
     /// How long new nodes are charged for, since the old ones run beside them for a while
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::duration)]
@@ -36,7 +36,7 @@ pub struct RunFlags {
     /// The longest wait for any one thing, such as a launch, a budget or a pod's readiness
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::duration)]
     pub timeout: Duration,
-    /// A file or folder of objects that the cluster does not hold, such as an InstanceCatalog; repeatable
+    /// A file or folder of objects that the cluster does not hold, such as an InstanceCatalog or a Commitment; repeatable
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -98,7 +98,7 @@ impl Planner for RunFlags {
     }
 
     fn finish_reading(&self, reader: Reader) -> Result<Snapshot> {
-        Ok(pipeline::finish_reading(reader)?)
+        catalog_cache::finish_reading(reader)
     }
 
     fn repack(&self, snapshot: &Snapshot, max_moves: Option<usize>) -> Result<Plan> {

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use podpack_model::keys::INSTANCE_TYPE;
-use podpack_testbed::objects::{Object, deployment, name_of, object, selector};
+use podpack_testbed::objects::{Object, catalog, deployment, instance_type, name_of, object, selector};
 use serde_json::{Value, json};
 
 use crate::history::History;
+use crate::process::Process;
 use crate::world::{NODES, PODS, World, has_taint, is_deleting, is_ready, pinned_pod, stateful_set};
 
 #[test]
@@ -14,6 +15,7 @@ fn a_run_gives_way_to_what_happens_meanwhile() -> Result<()> {
     other_pods_are_served_while_the_nodes_are_tainted(&world)?;
     a_pod_that_becomes_do_not_disrupt_stays(&world)?;
     a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(&world)?;
+    another_type_that_is_no_dearer_is_taken_as_it_comes(&world)?;
     a_node_that_dies_is_named(&world)?;
     a_removal_by_karpenter_uses_up_the_pools_budget(&world)?;
     a_budget_that_never_opens_is_named(&world)?;
@@ -71,6 +73,19 @@ fn a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(world: &World)
         .json();
     assert_eq!([&plan["summary"]["resultingHourlyCost"], &plan["summary"]["realisedHourlyCost"]], [0.2, 0.22]);
     assert_eq!(world.fleet()?, ["spare"; 2]);
+    world.assert_clean()
+}
+
+fn another_type_that_is_no_dearer_is_taken_as_it_comes(world: &World) -> Result<()> {
+    world.reset_to_one_node()?;
+    world.set_sold_out("small")?;
+    let prices = world.plane.catalog().with_file_name("equal.json");
+    let types = [instance_type("small", 4, 0.1), instance_type("spare", 4, 0.1), instance_type("big", 16, 1.0)];
+    std::fs::write(&prices, catalog(&types).to_string())?;
+    let [kubeconfig, prices] = [&world.kubeconfig, &prices].map(|path| path.display().to_string());
+    let args = ["apply", "--yes", "--kubeconfig", &kubeconfig, "--catalog", &prices];
+    let run = Process::start(&args)?.ends_with(0, "launching small, small")?;
+    assert!(!run.stderr.contains("replanning") && world.fleet()? == ["spare"; 2], "{}", run.stderr);
     world.assert_clean()
 }
 

@@ -56,6 +56,13 @@ fn nothing_changes_without_consent_and_permission(world: &World) -> Result<()> {
 
     let dear = world.spawn(&["--yes", "--eviction-price=20", "-o", "json"])?.ends_with(0, "would not earn")?.json();
     assert_eq!(dear["placements"], json!([]));
+    // A commitment that covers every node leaves nothing to save.
+    let commitment = world.plane.catalog().with_file_name("commitment.json");
+    let spend = object("podpack.dev/v1", "Commitment", "all").spec(json!({"hourly": 9, "discount": "10%"}));
+    std::fs::write(&commitment, spend.to_string())?;
+    let covered = world.spawn(&["--yes", "-f", &commitment.to_string_lossy(), "-o", "json"])?;
+    let covered = covered.ends_with(0, "the bill is now $9.00")?.json();
+    assert_eq!((&covered["placements"], &covered["summary"]["realisedHourlyBill"]), (&json!([]), &json!(9.0)));
     assert_eq!(world.fleet()?, before);
     world.assert_clean()
 }

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use podpack_model::{DisruptionReason, Labels, Plan, PlannedNode, Pod, PoolOrigin, Settings, Snapshot, Text, Wave};
+use podpack_model::{
+    DisruptionReason, Labels, Plan, PlannedNode, Pod, Pool, PoolOrigin, Price, Settings, Snapshot, Text, Wave,
+};
 use podpack_validators::Rule;
 use serde_json::Value;
 
@@ -16,6 +18,8 @@ const RULES_OF_WHOLE_PLANS: [Rule; 6] =
 
 pub struct Launch {
     pub node: PlannedNode,
+    /// Its alternatives that cost no more, which serve as well as its own type.
+    pub substitutes: Vec<Text>,
     pub claim: Value,
     pub claim_name: Text,
     /// The uids of the pending pods that it is for.
@@ -79,7 +83,8 @@ impl Agenda {
             snapshot.pending.iter().filter(|pod| pod.leaving.is_none()).map(|pod| (&pod.id, pod)).collect();
         let launch = |node: &PlannedNode| {
             let mut claim = self.claims[&node.name].clone();
-            match snapshot.pools.iter().find(|pool| pool.name == node.node_pool).map(|pool| &pool.origin) {
+            let pool = snapshot.pools.iter().find(|pool| pool.name == node.node_pool);
+            match pool.map(|pool| &pool.origin) {
                 Some(PoolOrigin::Karpenter(template)) => marks::adopt(&mut claim, &template.annotations),
                 _ => marks::adopt(&mut claim, &Labels::default()),
             }
@@ -87,6 +92,7 @@ impl Agenda {
             Ok(Launch {
                 claim_name: claim["metadata"]["name"].as_str().context("a NodeClaim has no name")?.into(),
                 pending: placed.filter_map(|placement| pending.get(&placement.pod)?.uid.clone()).collect(),
+                substitutes: pool.map(|pool| substitutes(pool, node)).unwrap_or_default(),
                 node: node.clone(),
                 claim,
             })
@@ -135,4 +141,13 @@ impl Agenda {
         });
         Ok((drains, moves.collect()))
     }
+}
+
+fn substitutes(pool: &Pool, node: &PlannedNode) -> Vec<Text> {
+    let offerings = pool.catalog.offerings().filter(|(instance_type, offering)| {
+        (&offering.zone, &offering.capacity_type) == (&node.zone, &node.capacity_type)
+            && offering.price <= Price::from_dollars(node.price)
+            && node.alternatives.contains(&instance_type.name)
+    });
+    offerings.map(|(instance_type, _)| instance_type.name.clone()).collect()
 }

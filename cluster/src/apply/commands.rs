@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use podpack_model::{Plan, Snapshot};
+use podpack_model::{Plan, Price, Snapshot};
+use podpack_validators::bill_now;
 
 use super::access::Needs;
 use super::agenda::Agenda;
 use super::cache::Cache;
 use super::cleanup::Marked;
 use super::lease::{LeaseName, Vacancy};
-use super::observe::{hourly_cost, observe};
+use super::observe::observe;
 use super::planner::{Planner, Prompt, Settings};
 use super::run::{LONGEST_OUTAGE, Runner, runtime, under_lease};
 use super::session::{Record, Tally};
@@ -62,6 +63,7 @@ pub fn apply(
         let agenda = Agenda::new(plan.clone(), planner.claims(&snapshot, &plan)?)?;
         drop(snapshot);
         plan.summary.realised_hourly_cost = plan.summary.current_hourly_cost;
+        plan.summary.realised_hourly_bill = plan.summary.current_hourly_bill;
         if agenda.waves().is_empty() && !is_resumed {
             return Ok(Applied { plan: Some(plan), tally: Tally::default(), stopped: None });
         } else if !user.confirm()? {
@@ -75,7 +77,9 @@ pub fn apply(
         // The watches may be a moment behind the clean-up.
         cache.changed().await;
         let last = observe(&cache, planner, &[]).ok().filter(|_| cache.with(State::is_current));
-        plan.summary.realised_hourly_cost = last.map(|last| hourly_cost(&last.nodes));
+        plan.summary.realised_hourly_cost = last.as_ref().map(list_price);
+        let committed = last.filter(|last| !last.commitments.is_empty());
+        plan.summary.realised_hourly_bill = committed.map(|last| bill_now(&last).total);
         Ok(Applied { plan: Some(plan), tally: record.into_inner().tally, stopped })
     })
 }
@@ -93,6 +97,10 @@ pub fn abort(connection: &Connection, timeout: Duration, progress: impl Fn(&str)
         };
         Ok(clean_up.await)
     })
+}
+
+fn list_price(snapshot: &Snapshot) -> f64 {
+    snapshot.nodes.iter().filter(|node| !node.deleting).filter_map(|node| node.price).sum::<Price>().dollars()
 }
 
 fn first_plan(

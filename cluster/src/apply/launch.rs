@@ -30,11 +30,11 @@ pub async fn launch(session: &Session<'_>, launches: &[Launch]) -> Result<Vec<Te
     session.record.borrow_mut().launched.extend(nodes.iter().flatten().cloned());
 
     let mut faults = Vec::new();
-    for (Launch { node: planned, claim_name, .. }, node) in launches.iter().zip(&nodes) {
+    for (Launch { node: planned, substitutes, claim_name, .. }, node) in launches.iter().zip(&nodes) {
         let delivered = session.cache.with(|state| state.nodes.get(node.as_ref()?)?.instance_type.clone());
         let wanted = format!("{} {} in {}", planned.capacity_type, planned.instance_type, planned.zone);
         faults.push(match delivered {
-            Some(delivered) if delivered == planned.instance_type => continue,
+            Some(delivered) if delivered == planned.instance_type || substitutes.contains(&delivered) => continue,
             Some(delivered) => format!("NodeClaim {claim_name} got {delivered} in place of {wanted}"),
             None => format!("NodeClaim {claim_name} failed to launch {wanted}"),
         });

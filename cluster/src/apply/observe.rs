@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use podpack_ingest::SoldOut;
-use podpack_model::{Effect, KarpenterVersion, Node, Pod, Pool, PoolOrigin, Price, Snapshot};
+use podpack_model::{Effect, KarpenterVersion, Pod, Pool, PoolOrigin, Snapshot};
 
 use super::cache::Cache;
 use super::marks;
@@ -19,11 +19,6 @@ pub fn observe(cache: &Cache, planner: &dyn Planner, sold_out: &[SoldOut]) -> Re
     );
     cache.with(|state| restrict(&mut snapshot, state));
     Ok(snapshot)
-}
-
-/// What these nodes cost at list prices, leaving out those that are being removed.
-pub fn hourly_cost<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> f64 {
-    nodes.into_iter().filter(|node| !node.deleting).filter_map(|node| node.price).sum::<Price>().dollars()
 }
 
 fn restrict(snapshot: &mut Snapshot, state: &State) {

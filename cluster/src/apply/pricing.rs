@@ -60,9 +60,9 @@ fn hours(time: Duration) -> f64 {
     time.as_secs_f64() / 3600.0
 }
 
-/// What the cluster costs an hour before and after a plan.
+/// What is paid an hour before and after a plan: the bill if there are commitments, and otherwise the list prices.
 pub fn hourly_costs(Plan { summary, .. }: &Plan) -> [f64; 2] {
-    [summary.current_hourly_cost, summary.resulting_hourly_cost].map(Option::unwrap_or_default)
+    summary.paid_before_and_after().unwrap_or_default().into()
 }
 
 pub fn hourly_saving(plan: &Plan) -> f64 {
@@ -102,6 +102,12 @@ mod tests {
     #[test]
     fn dearer_evictions_mean_fewer_of_them() {
         assert_eq!([0.0, 0.2, 0.3, 8.0].map(|price| chosen_moves(price, 24 * 60)), [100, 100, 10, 0]);
+    }
+
+    #[test]
+    fn with_commitments_a_plan_gains_only_what_it_takes_off_the_bill() {
+        let summary = json!({"currentHourlyCost": 10, "resultingHourlyCost": 4, "currentHourlyBill": 7, "resultingHourlyBill": 6});
+        assert_eq!(hourly_saving(&serde_json::from_value(json!({"summary": summary})).unwrap()), 1.0);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use podpack_ingest::SoldOut;
 use podpack_model::{Plan, Snapshot, WarningCode};
+use podpack_validators::{bill, bill_now};
 
 use super::events;
 use super::metrics::Metrics;
@@ -19,7 +20,7 @@ use crate::apply::agenda::Agenda;
 use crate::apply::cache::Cache;
 use crate::apply::cleanup::Marked;
 use crate::apply::lease::{Lease, LeaseName, Taken, Vacancy};
-use crate::apply::observe::{hourly_cost, observe};
+use crate::apply::observe::observe;
 use crate::apply::pricing::{hourly_costs, hourly_saving, moves};
 use crate::apply::run::Runner;
 use crate::apply::session::{Outdated, Record};
@@ -215,8 +216,8 @@ impl<'a> Rounds<'a> {
     fn note_saving(&mut self, record: &Record) -> Result<f64> {
         let snapshot = observe(&self.cache, self.runner.planner, &[])?;
         let without = snapshot.nodes.iter().chain(&record.removed).filter(|node| !record.launched.contains(&node.name));
-        self.status.hourly_cost = hourly_cost(&snapshot.nodes);
-        let saving = hourly_cost(without) - self.status.hourly_cost;
+        self.status.hourly_cost = bill_now(&snapshot).total;
+        let saving = bill(&snapshot, without, &[]).total - self.status.hourly_cost;
         self.status.hourly_saving_made += saving;
         self.status.hourly_saving_on_offer = (self.status.hourly_saving_on_offer - saving).max(0.0);
         self.status.moves_on_offer = self.status.moves_on_offer.saturating_sub(record.tally.evicted);
