@@ -25,8 +25,10 @@ fn main() -> Result<()> {
     })?;
 
     let (kubeconfig, catalog) = (plane.kubeconfig(), plane.catalog());
+    // Not scripts/podpack, which builds without the rest of the workspace, and so would build much of it again.
+    let podpack = env::current_exe()?.with_file_name("podpack");
     println!("The cluster is up. In another terminal, try:\n");
-    println!("  scripts/podpack apply --kubeconfig {} --catalog {}", kubeconfig.display(), catalog.display());
+    println!("  {} apply --kubeconfig {} --catalog {}", podpack.display(), kubeconfig.display(), catalog.display());
     println!("  target/tools/kubernetes/bin/kubectl --kubeconfig {} get nodeclaims --watch", kubeconfig.display());
     println!("\nPress Enter to delete the cluster.");
     io::stdin().read_line(&mut String::new())?;
