@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use podpack_testbed::{Change, ControlPlane, Watch};
+use podpack_testbed::{Change, ControlPlane, Watch, wait_until};
 use serde_json::Value;
 
 use super::record::Record;
@@ -48,6 +48,13 @@ impl Cluster {
     pub fn record(&mut self) -> Result<Record> {
         self.check()?;
         Ok(lock(&self.record).clone())
+    }
+
+    pub fn wait_for_unschedulable(&mut self, pods: usize, patience: Duration) -> Result<()> {
+        wait_until("the scheduler to try every pod", patience, || {
+            self.check()?;
+            Ok(lock(&self.record).pods.values().filter(|pod| pod.was_unschedulable).count() == pods)
+        })
     }
 
     /// Returns whether the cluster has settled within `patience`.

@@ -21,7 +21,8 @@ pub struct Fleet {
     pub catalog: Value,
     /// Deployments and StatefulSets.
     pub workloads: Vec<Value>,
-    /// NodePools, DaemonSets and volumes.
+    pub pools: Vec<Value>,
+    /// DaemonSets and volumes.
     platform: Vec<Value>,
 }
 
@@ -34,13 +35,14 @@ impl Fleet {
         scenario::generate(name, file.path())?;
         let catalog = catalog::for_pools(&files::read_snapshot([file.path()])?.pools, podpack)?;
 
-        let (mut workloads, mut platform, mut stateful) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let (mut workloads, mut pools, mut platform) = (Vec::new(), Vec::new(), Vec::new());
+        let mut stateful = BTreeMap::<_, Vec<_>>::new();
         for item in serde_json::from_value::<Vec<Value>>(files::read_json::<Value>(file.path())?["items"].take())? {
             match item["kind"].as_str().unwrap_or_default() {
                 "Deployment" => workloads.push(item),
                 "Pod" => stateful.entry(item["metadata"]["labels"]["app"].to_string()).or_default().push(item),
                 "DaemonSet" => platform.push(item.template(json!({"priorityClassName": "system-node-critical"}))),
-                "NodePool" => platform.push(
+                "NodePool" => pools.push(
                     item.template(json!({"nodeClassRef": node_class()}))
                         .spec(json!({"disruption": {"budgets": [{"nodes": budget}]}})),
                 ),
@@ -48,10 +50,11 @@ impl Fleet {
             }
         }
         workloads.extend(stateful.values().map(|pods| stateful_set(pods)));
-        Ok(Self { scenario, catalog, workloads, platform })
+        Ok(Self { scenario, catalog, workloads, pools, platform })
     }
 
-    pub fn create(&self, api: &Api) -> Result<()> {
+    /// Creates all but the pools.
+    pub fn create_workloads(&self, api: &Api) -> Result<()> {
         let namespaces = BTreeSet::from_iter(self.workloads.iter().map(namespace_of));
         api.create_all(&Vec::from_iter(namespaces.into_iter().map(|name| object("v1", "Namespace", name))))?;
         api.create_all(&self.platform)?;

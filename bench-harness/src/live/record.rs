@@ -48,6 +48,7 @@ pub struct Pod {
     pub controller: String,
     pub node: String,
     pub created: f64,
+    pub was_unschedulable: bool,
     pub bound: Option<f64>,
     /// The resource version at which the Eviction API took it.
     pub evicted_at: Option<u64>,
@@ -106,8 +107,10 @@ impl Record {
         if let (None, Some(node)) = (pod.bound, object["spec"]["nodeName"].as_str()) {
             (pod.bound, pod.node, self.last_change) = (Some(now), node.into(), now);
         }
-        let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-        if conditions.any(|condition| condition["reason"] == "EvictionByEvictionAPI") {
+        let conditions = object["status"]["conditions"].as_array();
+        let has_reason = |reason: &str| conditions.into_iter().flatten().any(|condition| condition["reason"] == reason);
+        pod.was_unschedulable |= has_reason("Unschedulable");
+        if has_reason("EvictionByEvictionAPI") {
             pod.evicted_at.get_or_insert(version_of(object)?);
         }
         if is_gone {

@@ -76,7 +76,7 @@ fn without_rounding_error(share: f64) -> f64 {
 type Arrivals<'a> = BTreeMap<&'a str, usize>;
 
 /// The moves of the plan that a new pod of the same controller has made. A planned node has no name in the cluster,
-/// so it stands for the one of podpack's nodes of its type and zone that fits it best, and no other does.
+/// so it stands for the one of podpack's nodes of its types and zone that fits it best, and no other does.
 fn landed_as_planned(plan: &Plan, before: &Record, after: &Record) -> usize {
     let present = before.pods.values().filter(|pod| pod.gone.is_none());
     let controllers = BTreeMap::from_iter(present.map(|pod| (&*pod.id, &*pod.controller)));
@@ -94,7 +94,10 @@ fn landed_as_planned(plan: &Plan, before: &Record, after: &Record) -> usize {
     for (name, wanted) in &planned {
         let new = plan.nodes.iter().find(|node| &*node.name == *name);
         let candidates = after.claims.values().filter(|claim| match new {
-            Some(new) => claim.is_podpacks && claim.instance_type == *new.instance_type && claim.zone == *new.zone,
+            Some(new) => {
+                let mut types = new.alternatives.iter().chain([&new.instance_type]);
+                claim.is_podpacks && claim.zone == *new.zone && types.any(|name| **name == *claim.instance_type)
+            }
             None => claim.node == *name,
         });
         for (node, arrived) in candidates.filter_map(|claim| actual.get_key_value(&*claim.node)) {

@@ -67,7 +67,10 @@ impl Setup {
             let folder = self.fresh_folder(fleet, "settling")?;
             let plane = ControlPlane::start_with_fast_karpenter(&fleet.catalog, self.speed)?;
             let mut cluster = Cluster::watching(plane, &fleet.catalog)?;
-            fleet.create(&cluster.plane.api)?;
+            fleet.create_workloads(&cluster.plane.api)?;
+            // Karpenter sees all pods in one batch. Otherwise a slower machine would give it a more fragmented start.
+            cluster.wait_for_unschedulable(fleet.scenario.size, Duration::from_mins(self.patience))?;
+            cluster.plane.api.create_all(&fleet.pools)?;
             self.settle(&mut cluster, &folder)?;
             cluster.plane.save(&folder)?;
             fs::rename(folder, &saved)?;
