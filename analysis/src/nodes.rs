@@ -46,6 +46,15 @@ pub(crate) fn workload_pods(snapshot: &Snapshot) -> impl Iterator<Item = &Pod> {
     snapshot.pending.iter().chain(running.filter(|pod| needs_a_node(pod)))
 }
 
+/// The pool that launched a node. Its label says so where the input leaves out the NodeClaims.
+pub(crate) fn pool_of(pools: &[Pool], node: &Node) -> Option<usize> {
+    let named = || {
+        let name = node.labels.get(keys::NODE_POOL)?;
+        pools.binary_search_by(|pool| pool.name.cmp(name)).ok()
+    };
+    node.pool.or_else(named)
+}
+
 pub(crate) fn position(nodes: &[Node], name: &str) -> Option<usize> {
     nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()
 }
@@ -63,7 +72,7 @@ fn edit_nodes(snapshot: &mut Snapshot, edit: impl FnOnce(&mut Vec<Node>)) {
 
 /// Counts a node in or out of its pool's usage and size. One that is being deleted has left both already.
 fn count(pools: &mut [Pool], node: &Node, sign: i32) {
-    let Some(pool) = node.pool.filter(|_| !node.deleting).map(|at| &mut pools[at]) else { return };
+    let Some(pool) = pool_of(pools, node).filter(|_| !node.deleting).map(|at| &mut pools[at]) else { return };
     for (resource, amount) in node.capacity.iter().map(|(name, amount)| (&**name, amount)).chain([(keys::NODES, 1)]) {
         pool.usage.set(resource, pool.usage.get(resource).saturating_add(amount * i64::from(sign)).max(0));
     }

@@ -102,7 +102,7 @@ pub enum WarningCode {
     CoverageAtRisk,
     /// A cost check leaves out some pods, since no priced node could hold them.
     PodsNotPriced,
-    /// A pool is of a kind whose settings are not searched.
+    /// Some pools' settings are not searched.
     PoolNotTuned,
     /// The input has commitments, and the figures are at list prices all the same.
     ListPrices,

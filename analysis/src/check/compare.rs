@@ -60,15 +60,16 @@ pub fn check<E: From<InputError>>(
     Ok(check)
 }
 
-/// `pods_cost` is the sum of the prices of the base's pods.
+/// `pods_cost`, the sum of the prices of the base's pods, stands in for nodes that have no price.
 fn summarize(check: &mut CostCheck, base: &Base, pods_cost: f64) {
     let change_of = |workload: &WorkloadCost| Price::from_dollars(workload.hourly_cost_change);
     check.workloads.iter_mut().for_each(|workload| workload.hourly_cost_change = change_of(workload).dollars());
     check.workloads.sort_by_key(|it| (-change_of(it).0.abs(), it.name.clone(), it.kind.clone()));
     let change: Price = check.workloads.iter().map(change_of).sum();
-    // Nodes that are unpriced or paid for would make the base seem cheaper than its pods.
-    let nodes: Price = base.settled.nodes.iter().filter(|node| !node.deleting).filter_map(|node| node.price).sum();
-    let before = nodes.max(Price::from_dollars(pods_cost)).max(Price(-change.0));
+    let prices = || base.settled.nodes.iter().filter(|node| !node.deleting).map(|node| node.price);
+    let least = if prices().all(|price| price.is_some()) { Price(0) } else { Price::from_dollars(pods_cost) };
+    // Nodes that are paid for can cost less than the pods that a change takes off them.
+    let before = prices().flatten().sum::<Price>().max(least).max(Price(-change.0));
 
     let summary = &mut check.summary;
     summary.hourly_cost_before = before.dollars();

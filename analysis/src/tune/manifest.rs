@@ -4,7 +4,7 @@ use podpack_encoder::{Mask, Problem};
 use podpack_model::{DriftedNode, Node, Operator, Pool, PoolOrigin, Requirement, Snapshot, TunedPool, Tuning, keys};
 use serde_json::{Value, json};
 
-use crate::nodes::needs_a_node;
+use crate::nodes::{needs_a_node, pool_of};
 
 /// What an API server, kubectl and Karpenter add to an object's metadata.
 const STORED_FIELDS: [&str; 6] =
@@ -37,7 +37,7 @@ pub(super) fn describe(tuning: &mut Tuning, cluster: &Snapshot, [before, after]:
             Mask::of(old.catalog.types.len(), types).count()
         });
         tuning.pools.push(TunedPool { name: old.name.clone(), requirements, weight, types_before, types_after });
-        let running = cluster.nodes.iter().filter(|node| node.pool == Some(at) && !node.deleting);
+        let running = cluster.nodes.iter().filter(|node| pool_of(&cluster.pools, node) == Some(at) && !node.deleting);
         tuning.drifted.extend(running.filter(|node| added.iter().any(|rule| !meets(node, old, rule))).map(|node| {
             DriftedNode {
                 node: node.name.clone(),

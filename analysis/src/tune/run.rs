@@ -15,7 +15,7 @@ use super::manifest::{self, manifest_of};
 use super::search::{Search, Setting, Spaces, may_raise};
 use super::space::Space;
 use super::variations::Part;
-use crate::nodes::needs_a_node;
+use crate::nodes::{needs_a_node, pool_of};
 use crate::partition::connected;
 
 /// Only the pools that cost the most are searched, which bounds the time.
@@ -75,7 +75,7 @@ fn is_tunable(pool: &Pool) -> bool {
 
 /// The pods that the tunable pools run or would run, pending on an empty cluster.
 fn all_pending(snapshot: &Snapshot) -> Snapshot {
-    let vacated = snapshot.nodes.iter().filter(|node| node.pool.is_some_and(|pool| is_tunable(&snapshot.pools[pool])));
+    let vacated = snapshot.nodes.iter().filter(|node| pool_of(&snapshot.pools, node).is_some_and(|pool| is_tunable(&snapshot.pools[pool])));
     let running = vacated.flat_map(|node| &node.pods).filter(|pod| needs_a_node(pod));
     // One that Karpenter would refuse today must still find a node once it is put right.
     let afresh = |pod: &Pod| Pod { leaving: None, nominated: false, terminating: false, refusal: None, ..pod.clone() };
@@ -100,6 +100,10 @@ fn pools_to_search(load: &Snapshot, karpenter: &Karpenter) -> (Vec<usize>, Vec<W
     let mut warnings = Vec::new();
     if let Some(other) = load.pools.iter().find(|pool| manifest_of(pool).is_none()) {
         let message = format!("Provisioners and node groups, such as {}, are neither tuned nor printed", other.name);
+        warnings.push(Warning::new(WarningCode::PoolNotTuned, message));
+    }
+    if order.is_empty() {
+        let message = "no pod of the input uses a NodePool that can launch nodes, so there is no load to tune for";
         warnings.push(Warning::new(WarningCode::PoolNotTuned, message));
     }
     if let Some(&next) = order.get(MOST_POOLS) {

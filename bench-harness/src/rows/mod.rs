@@ -1,6 +1,8 @@
 //! The rows of the suite. Each measures some scenarios and judges the result against its targets.
 
 mod applied;
+mod check;
+mod command;
 mod exact;
 mod mock_api;
 mod operate;
@@ -11,6 +13,7 @@ mod service;
 mod strategies;
 mod survey;
 mod target;
+mod tune;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -53,6 +56,10 @@ pub enum Row {
     Service,
     /// The memory of `podpack operate` on 5,000 nodes.
     Operate,
+    /// The time and the accuracy of `podpack check`.
+    Check,
+    /// Karpenter under the NodePools of `podpack tune`, after its own consolidation.
+    Tune,
     /// Other seeds, the other generators and the public traces.
     Unseen,
     #[value(skip)]
@@ -88,6 +95,8 @@ impl Row {
             Self::LargeRepack => vec!["running-150000@1", CLUSTER_DUMP],
             Self::Service => vec![if has_shared { "fleet-200" } else { "fleet-200@1" }, "burst-3000@1"],
             Self::Operate => vec!["running-150000@1"],
+            Self::Check | Self::Tune if has_shared => vec!["fleet-2000", "capped-2000", "plain-2000"],
+            Self::Check | Self::Tune => vec!["fleet-2000@1", "capped-2000@1", "plain-2000@1"],
             Self::Unseen => survey::UNSEEN.into_iter().chain(TRACES).collect(),
             Self::Packing | Self::Survey => Vec::new(),
         };
@@ -112,6 +121,8 @@ impl Row {
             Self::LargeRepack => repack::large,
             Self::Service => service::latency,
             Self::Operate => operate::watching,
+            Self::Check => check::check,
+            Self::Tune => tune::tune,
             Self::Unseen => survey::unseen,
             Self::Survey => survey::survey,
         };
