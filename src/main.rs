@@ -52,6 +52,8 @@ enum Command {
     Explain(cli::explain::Args),
     /// Say what the cluster costs today, by namespace, workload or label
     Cost(cli::cost::Args),
+    /// Say how large a commitment to buy, from snapshots of one cluster at different hours
+    Buy(cli::buy::Args),
     /// Compare two plans
     Diff(cli::diff::Args),
     /// List the NodeClaims that no longer match their pool or class
@@ -105,6 +107,7 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
         Command::Validate(args) => cli::validate::run(args),
         Command::Explain(args) => cli::explain::run(args),
         Command::Cost(args) => cli::cost::run(args),
+        Command::Buy(args) => cli::buy::run(args),
         Command::Diff(args) => cli::diff::run(args),
         Command::Drift(args) => cli::drift::run(args),
         Command::Catalog(args) => cli::catalog::run(args),

@@ -116,6 +116,8 @@ fn launch(pools: &[Pool], planned: &PlannedNode) -> Option<Node> {
     }
     Some(Node {
         name: planned.name.clone(),
+        on_demand: *offering.capacity_type == *keys::ON_DEMAND,
+        billed_labels: labels.clone(),
         labels,
         taints: pool.taints.clone(),
         capacity: instance_type.capacity.clone(),

@@ -201,12 +201,14 @@ fn judge(plan_path: &Path, snapshot: &Snapshot, task: Task, mut sample: Sample) 
         kept.filter_map(|node| node.price).sum::<podpack_model::Price>().dollars()
     };
     let is_repack = task == Task::Repack;
-    let cost = verdict.hourly_cost + if is_repack { cost_without(&removed) } else { 0.0 };
+    let at_list_prices = verdict.hourly_cost + if is_repack { cost_without(&removed) } else { 0.0 };
+    let (cost, lower_bound) =
+        (verdict.hourly_bill.unwrap_or(at_list_prices), summary.resulting_lower_bound.or(summary.lower_bound));
     Ok(Sample {
         cost: Some(cost),
         cost_before: is_repack.then(|| cost_without(&BTreeSet::new())),
-        lower_bound: summary.lower_bound,
-        gap: summary.lower_bound.filter(|bound| *bound > 0.0).map(|bound| cost / bound - 1.0),
+        lower_bound,
+        gap: lower_bound.filter(|bound| *bound > 0.0).map(|bound| cost / bound - 1.0),
         reference_cost: summary.reference_hourly_cost,
         moves: peer.moves.unwrap_or_else(|| plan.placements.iter().filter(|placed| placed.from.is_some()).count()),
         unplaced: verdict.unplaced,

@@ -51,6 +51,11 @@ type Summary struct {
 	ResultingReferenceHourlyCost *float64 `json:"resultingReferenceHourlyCost,omitempty"`
 	// ResultingLowerBound is proven: no repack leaves them cheaper.
 	ResultingLowerBound *float64 `json:"resultingLowerBound,omitempty"`
+	// HourlyBill is what all nodes are billed after a solve with commitments. The bounds are then on the bill.
+	HourlyBill *float64 `json:"hourlyBill,omitempty"`
+	// CurrentHourlyBill and ResultingHourlyBill are the same before and after a repack.
+	CurrentHourlyBill   *float64 `json:"currentHourlyBill,omitempty"`
+	ResultingHourlyBill *float64 `json:"resultingHourlyBill,omitempty"`
 	SolveSeconds        float64  `json:"solveSeconds"`
 }
 

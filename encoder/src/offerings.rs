@@ -30,7 +30,7 @@ pub struct Offering {
     pub row: u32,
     pub(crate) variant: u32,
     /// A quota besides its pool's limits, such as a reservation, and what one node takes of it.
-    own_quota: Option<(u32, i64)>,
+    pub(crate) own_quota: Option<(u32, i64)>,
 }
 
 /// A pool's `minValues`: the types that could hold each node's pods must have `needed` values of a key between them.

@@ -13,6 +13,12 @@ pub fn flow_bound(packing: &Packing, least_used: &[i64], work: u64, stop: Stop) 
     solved.bound * (1.0 - TOLERANCE)
 }
 
+/// What one more unit of each quota would save in the flow LP; `None` if it must stop first.
+pub fn quota_prices(packing: &Packing, work: u64, stop: Stop) -> Option<Vec<f64>> {
+    let least_used = vec![0; packing.catalog.quotas.len()];
+    FlowRelaxation::new(packing, &least_used, stop).solve(&construct(packing, stop), BOUND_GAP, work).quota_prices
+}
+
 /// The bound of the LP over whole bins, which sees the room that large items must waste. Zero where it is of no use.
 pub fn column_bound(packing: &Packing, work: u64, stop: Stop) -> f64 {
     if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {

@@ -21,7 +21,7 @@ mod simd;
 mod stop;
 mod tuning;
 
-pub use bound::{column_bound, flow_bound};
+pub use bound::{column_bound, flow_bound, quota_prices};
 pub use construct::{construct, construct_within, top_up};
 pub use exact::{Answer, Question, SideRow, SideRows, Term, solve_exactly};
 pub use optimizer::{Optimizer, Schedule};

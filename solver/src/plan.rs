@@ -2,11 +2,12 @@
 
 use ahash::{AHashMap, AHashSet};
 use podpack_encoder::{Problem, Target};
-use podpack_model::{Deadline, Placement, Plan, PlannedNode, Text};
+use podpack_model::{Deadline, Placement, Plan, PlannedNode, Price, Text};
 
 use crate::cost;
 use crate::explain;
 use crate::ranking::PlanScore;
+use crate::reliance::Reliance;
 use crate::rules::{Valid, alternatives};
 
 pub(crate) fn write(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Plan {
@@ -38,11 +39,14 @@ pub(crate) fn write(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Pl
     plan.summary.placed = draft.steps.len();
     plan.summary.new_nodes = draft.launches.len();
     plan.summary.hourly_cost = cost::bill(problem, &draft.launches).dollars();
+    plan.summary.hourly_bill = cost::whole_bill(problem, &draft.launches).map(Price::dollars);
+    plan.warnings.extend(Reliance::of(problem, &draft.launches).and_then(|reliance| reliance.warning(&plan.nodes)));
     plan
 }
 
 pub(crate) fn add_baseline(plan: &mut Plan, baseline: &PlanScore) {
     plan.summary.reference_hourly_cost = Some(baseline.bill.dollars());
+    plan.summary.reference_hourly_bill = baseline.whole_bill.map(Price::dollars);
     plan.summary.reference_placed = Some(baseline.placed.iter().sum());
 }
 

@@ -69,6 +69,44 @@ pub(crate) const MOST_SPOT_CAPS: usize = 64;
 /// The offerings that it considers for a node, beyond four times the markets that the share needs.
 pub(crate) const SPARE_SPOT_CHOICES: usize = 32;
 
+pub(crate) mod commitments {
+    /// A twin is this much cheaper than its unit price makes it. Less leaves commitment unused where whole nodes fit
+    /// badly; more buys ill-fitting nodes to use up the last of it.
+    pub(crate) const TWIN_DISCOUNT: f64 = 0.2;
+    /// Shares of the list price that a unit covers. A twin costs at least the first, so that free nodes are still filled
+    /// well. The second is the guess where no LP is solved, and must beat spot. The third loosens a bound by as much.
+    pub(crate) const LEAST_TWIN_PRICE: f64 = 0.02;
+    pub(crate) const GUESSED_UNIT_PRICE: f64 = 0.05;
+    pub(crate) const LEAST_UNIT_PRICE: f64 = 1e-3;
+    /// Where few pods are solved exactly, twins cost this share of it, so that the bill is all but the whole objective.
+    pub(crate) const TOKEN_UNIT_PRICE: f64 = 1e-4;
+    /// A twin must save this share of its offering's price, and an offering has at most so many. Each slows the packing.
+    pub(crate) const LEAST_TWIN_GAIN: f64 = 0.005;
+    pub(crate) const MOST_TWINS: usize = 4;
+    /// Commitments whose draws are in proportion to within this are one fund, which loosens a bound by as much.
+    pub(crate) const FUND_TOLERANCE: f64 = 0.005;
+    /// A fund that may cover this share of the on-demand offerings is used by whatever the packing buys.
+    pub(crate) const BROAD_SHARE: f64 = 0.9;
+    /// A plan that leaves this share of a commitment unused is taken to be kept from it.
+    pub(crate) const UNUSED_SHARE: f64 = 0.1;
+    /// Worths of a unit that are within this factor of each other tie.
+    pub(crate) const TIED_WORTH: f64 = 1.01;
+    /// The work of the LP that prices the units. Less loosens the bound and misleads the packing.
+    pub(crate) const UNIT_PRICE_WORK: u64 = 200_000_000;
+    /// The shares of the remaining time that this LP and the bound get under a time limit.
+    pub(crate) const UNIT_PRICE_TIME: f64 = 0.2;
+    pub(crate) const BOUND_TIME: f64 = 0.2;
+    /// Up to this many pods, every guide is packed, since whole nodes stray furthest from the LP there.
+    pub(crate) const FEW_PODS: usize = 32;
+    /// The passes over the new nodes in search of other types, and the most nodes for which pairs are tried too.
+    pub(crate) const RETYPE_SWEEPS: usize = 6;
+    pub(crate) const MOST_NODES_IN_PAIRS: usize = 12;
+    /// Covered offerings dominate no others, so the exhaustive search runs only up to this many pairs of a group of pods
+    /// and a usage. Each bill that it works out counts as so many of its steps.
+    pub(crate) const EXHAUSTIVE_CANDIDATES: usize = 8_192;
+    pub(crate) const STEPS_A_BILL: u64 = 4;
+}
+
 pub(crate) mod repack {
     /// The work of all quick trials together, in units of about one offering or one bound pod. More finds better sets of
     /// nodes in small clusters, and takes proportionally longer.
@@ -102,6 +140,10 @@ pub(crate) mod repack {
     pub(crate) const MOST_PASSES: usize = 16;
     /// How many valid slots of a region are compared to find one on a node that is launched already, which delays a launch.
     pub(crate) const SLOTS_COMPARED: usize = 8;
+
+    /// With commitments, a second set of nodes is not optimized once the first is within this gap. The nodes that are
+    /// covered look cheap to keep, so there nearly always is a second, which doubles the time and rarely wins.
+    pub(crate) const SECOND_SET_GAP: f64 = 0.025;
 
     /// The shares of the remaining time that these steps may take under a time limit. The optimizer gets what they leave.
     pub(crate) const PENDING_PODS_TIME: f64 = 0.2;

@@ -3,6 +3,7 @@
 #[cfg(feature = "cluster")]
 pub mod apply;
 pub mod batch;
+pub mod buy;
 pub mod catalog;
 pub mod catalog_cache;
 pub mod check;

@@ -48,7 +48,8 @@ fn check_plan(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settin
     let given_up = verdict.preferences_given_up;
     ensure!(relaxed == given_up, "it lists {relaxed} preferences as relaxed, and gives up {given_up}");
     let bound = plan.summary.lower_bound.unwrap_or(0.0);
-    ensure!(bound <= verdict.hourly_cost + 1e-6, "its bound {bound} is above its cost {}", verdict.hourly_cost);
+    let cost = verdict.hourly_bill.unwrap_or(verdict.hourly_cost);
+    ensure!(bound <= cost + 1e-6, "its bound {bound} is above its cost {cost}");
     check_alternatives(snapshot, plan, settings)
 }
 

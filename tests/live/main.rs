@@ -33,6 +33,7 @@ fn a_live_cluster_is_read() -> Result<()> {
     plane.kubectl(&["apply", "--validate=false", "-f", "-"], CLUSTER)?;
     it_gives_the_plan_of_its_manifests(&admin);
     a_snapshot_holds_nothing_private(&admin);
+    a_snapshot_keeps_the_commitments_that_it_is_given(&admin)?;
     the_shipped_role_is_enough_and_a_lesser_one_is_named(&plane)?;
     contexts_and_exec_credentials_are_honoured(&plane)?;
     network::proxies_are_chosen_as_kubectl_chooses_them(&plane)?;
@@ -60,6 +61,21 @@ fn it_gives_the_plan_of_its_manifests(admin: &Path) {
     assert_eq!(solve(&snapshot(admin, &["-o", "yaml"])), live);
     assert_eq!(solve(&snapshot(admin, &["--anonymize"]))["summary"], live["summary"]);
     assert_eq!(plan_of(against(admin, &["repack", "-o", "json"]))["summary"]["placed"], 8);
+}
+
+fn a_snapshot_keeps_the_commitments_that_it_is_given(admin: &Path) -> Result<()> {
+    let reserved =
+        json!({"ReservedInstancesId": "secret", "State": "active", "InstanceType": "m5.large", "InstanceCount": 9});
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, json!({"ReservedInstances": [reserved]}).to_string())?;
+    let path = file.path().to_string_lossy();
+    let live = plan_of(against(admin, &["solve", "-o", "json", "-f", &path]));
+    assert!(live["summary"]["hourlyBill"].is_number());
+    assert_eq!(solve(&snapshot(admin, &["-f", &path])), live);
+    let anonymized = snapshot(admin, &["--anonymize", "-f", &path]);
+    assert!(!anonymized.contains("secret"));
+    assert_eq!(solve(&anonymized)["summary"], live["summary"]);
+    Ok(())
 }
 
 fn a_snapshot_holds_nothing_private(admin: &Path) {

@@ -62,6 +62,11 @@ fn every_case_from_the_field_has_its_expected_answer() {
     check_all("field.expected.json");
 }
 
+#[test]
+fn every_case_with_commitments_has_its_expected_answer() {
+    check_all("bill.expected.json");
+}
+
 fn check_all(answers: &str) {
     let Some(cases) = shared_path("cases") else { return };
     let expected: Value = serde_json::from_slice(&fs::read(cases.join(answers)).unwrap()).unwrap();

@@ -3,6 +3,7 @@
 mod applied;
 mod check;
 mod command;
+mod commitments;
 mod exact;
 mod mock_api;
 mod operate;
@@ -52,6 +53,8 @@ pub enum Row {
     Repack,
     /// Repacking 5,000 nodes, and a real cluster that has no cloud labels.
     LargeRepack,
+    /// A solve and a repack with three commitments, beside the same without.
+    Commitments,
     /// The latency of `podpack serve`.
     Service,
     /// The memory of `podpack operate` on 5,000 nodes.
@@ -93,6 +96,7 @@ impl Row {
             Self::Large => vec![scaling::MILLION, "tianchi"],
             Self::Reading => vec!["dump-150000@1"],
             Self::LargeRepack => vec!["running-150000@1", CLUSTER_DUMP],
+            Self::Commitments => vec!["fleet-2000", "worn-fleet-2000"],
             Self::Service => vec![if has_shared { "fleet-200" } else { "fleet-200@1" }, "burst-3000@1"],
             Self::Operate => vec!["running-150000@1"],
             Self::Check | Self::Tune if has_shared => vec!["fleet-2000", "capped-2000", "plain-2000"],
@@ -119,6 +123,7 @@ impl Row {
             Self::Reading => reading::reading,
             Self::Repack => repack::worn,
             Self::LargeRepack => repack::large,
+            Self::Commitments => commitments::commitments,
             Self::Service => service::latency,
             Self::Operate => operate::watching,
             Self::Check => check::check,

@@ -20,6 +20,8 @@ use crate::tuning::{MOST_DEMANDS, MOST_EXISTING_GROUPS, MOST_SHARED_LIMITS, TOLE
 pub struct Solved {
     pub bound: f64,
     pub uses: Vec<Use>,
+    /// The price of a unit of each quota; `None` if no LP was solved.
+    pub quota_prices: Option<Vec<f64>>,
     /// The items behind each demand.
     pub aggregates: Vec<Vec<usize>>,
 }
@@ -136,6 +138,7 @@ impl<'a> FlowRelaxation<'a> {
             let (proven, mut improving) =
                 self.prove(&self.item_prices(&flow, &aggregates, &demands), &flow.quota_prices());
             (solved.bound, solved.uses) = (solved.bound.max(proven), flow.uses());
+            solved.quota_prices = Some(flow.quota_prices());
             improving.retain(|&bin_type| !flow.has(bin_type));
             if improving.is_empty()
                 || solved.bound >= flow.objective() * (1.0 - near_enough)

@@ -25,6 +25,9 @@ pub struct Totals {
     pub hourly_cost: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resulting_hourly_cost: Option<f64>,
+    /// With commitments, once the plan is carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_bill: Option<f64>,
     pub new_nodes: usize,
     pub placed: usize,
     pub unschedulable: usize,
@@ -105,6 +108,7 @@ fn totals(plan: &Plan) -> Totals {
     Totals {
         hourly_cost: cost(&plan.nodes),
         resulting_hourly_cost: plan.summary.resulting_hourly_cost,
+        hourly_bill: plan.summary.resulting_hourly_bill.or(plan.summary.hourly_bill),
         new_nodes: plan.nodes.len(),
         placed: plan.placements.len(),
         unschedulable: plan.unschedulable.len(),

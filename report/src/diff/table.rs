@@ -22,6 +22,7 @@ fn write_totals(out: &mut dyn Write, before: &Totals, after: &Totals) -> io::Res
     let mut columns = Columns::new(&["", ">BEFORE", ">AFTER", ">CHANGE", ">"]);
     let mut costs = vec![("New nodes", before.hourly_cost, after.hourly_cost)];
     costs.extend(before.resulting_hourly_cost.zip(after.resulting_hourly_cost).map(|(old, new)| ("Cluster", old, new)));
+    costs.extend(before.hourly_bill.zip(after.hourly_bill).map(|(old, new)| ("Bill", old, new)));
     for (what, old, new) in costs {
         let share = if old > 0.0 && old != new { format!("{:+.1}%", (new / old - 1.0) * 100.0) } else { String::new() };
         for (period, hours, decimals) in [("an hour", 1.0, 4), ("a month", HOURS_A_MONTH, 2)] {

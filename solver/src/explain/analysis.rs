@@ -155,6 +155,8 @@ impl<'p> PlanAnalyzer<'p> {
             ", but a limit or a reservation leaves no room for it"
         } else if finder.too_few_values(pool, &suiting).is_some() {
             ", but too few types would fit to meet its minValues"
+        } else if !problem.snapshot.commitments.is_empty() {
+            ", which has a lower list price; the plan goes by the bill under the commitments"
         } else {
             ", which is cheaper"
         };

@@ -149,6 +149,10 @@ impl Relaxation {
         self
     }
 
+    pub fn into_parts(self) -> (Catalog, Vec<Item>, Vec<Limit>) {
+        (self.catalog, self.items, self.limits)
+    }
+
     /// With `used`, only over the plans that take at least so much of that quota. Zero if the clock is up first.
     pub fn flow_bound(&self, used: Option<(usize, i64)>, work: u64, clock: Clock) -> Price {
         let mut least_used = vec![0; self.catalog.quotas.len()];

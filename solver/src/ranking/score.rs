@@ -21,7 +21,9 @@ pub(crate) struct PlanScore {
     /// The millicores of pods on new nodes that a heavier pool could still take.
     pub violating_cpu: i64,
     pub cost: Price,
+    /// Of the new nodes, at list prices.
     pub bill: Price,
+    pub whole_bill: Option<Price>,
     pub weights_hold: bool,
 }
 
@@ -48,13 +50,15 @@ impl PlanScore {
             let class = &problem.classes[valid.draft.steps[lost[0].0 as usize].class as usize];
             class.node_terms_passed_over(|at, _| lost.iter().all(|entry| entry.1 as usize != at))
         };
+        let whole_bill = cost::whole_bill(problem, &valid.draft.launches);
         Self {
             passed_over: valid.given_up.chunk_by(|a, b| a.0 == b.0).map(passed_over).sum(),
             unplaced,
             placed: placed.into_values().rev().collect(),
             given_up: valid.given_up.len(),
             violating_cpu: violations.cpu,
-            cost: cost::of_launches(problem, &valid.draft.launches),
+            cost: cost::of_plan(problem, &valid.draft.launches, whole_bill),
+            whole_bill,
             bill: cost::bill(problem, &valid.draft.launches),
             weights_hold: violations.within(allowed_cpu),
         }

@@ -16,6 +16,8 @@ pub(super) struct Candidate<'s> {
     pub node: &'s Node,
     pub pool: usize,
     pub price: Price,
+    /// About how much of that stays on the bill if it goes, because commitments cover it. In dollars an hour.
+    pub covered: f64,
     pub reason: DisruptionReason,
     pub movable: Vec<MovablePod<'s>>,
     /// Each PodDisruptionBudget that covers its pods, by index, and how many of them it covers.
@@ -41,14 +43,19 @@ impl Candidate<'_> {
         self.is_drifted() || self.movable.is_empty()
     }
 
+    /// A commitment that is to spare still has a token unit price, which leaves a little of the node uncovered.
+    pub fn is_paid_for(&self) -> bool {
+        self.covered > 0.99 * self.price.dollars()
+    }
+
     /// What it costs beyond what its pods need.
     pub fn waste(&self) -> f64 {
-        self.price.dollars() - self.pod_cost
+        self.price.dollars() - self.covered - self.pod_cost
     }
 
     /// The saving for each move, if this share of its pods' cost goes to new nodes and the rest into idle room.
     pub fn saving_per_move(&self, rebought: f64) -> f64 {
-        (self.price.dollars() - rebought * self.pod_cost) / (self.movable.len() as f64).max(1e-9)
+        (self.price.dollars() - self.covered - rebought * self.pod_cost) / (self.movable.len() as f64).max(1e-9)
     }
 }
 
@@ -120,6 +127,7 @@ impl<'s> Screening<'s> {
             node,
             pool,
             price,
+            covered: 0.0,
             reason,
             movable,
             evictions: evictions.into_iter().collect(),

@@ -6,8 +6,11 @@ use smallvec::SmallVec;
 
 use super::candidates::{Candidate, must_move};
 use super::{domain_locks, pod_costs};
+use crate::cost;
 use crate::draft::Step;
+use crate::ledger::Ledger;
 use crate::options::Options;
+use crate::solve::UnitPrices;
 use crate::tuning::repack::MOST_PODS_PAST_DEADLINE;
 
 /// An index into [`Cluster::candidates`].
@@ -27,6 +30,9 @@ pub(super) struct Cluster<'s> {
     /// How many offerings and nodes there are, which sets the work of one trial.
     pub targets: usize,
     pub running_pods: usize,
+    /// With commitments, the whole bill before the repack, and their unit prices once every node may go.
+    pub whole_bill: Option<Price>,
+    pub unit_prices: Option<UnitPrices>,
     /// That of the whole repack. A trial's own clock may run out sooner.
     deadline: Deadline,
     /// Keeps consolidated pods off the nodes that are starting or within their `consolidateAfter`.
@@ -98,6 +104,8 @@ impl<'s> Cluster<'s> {
             targets: 0,
             running_pods: snapshot.nodes.iter().map(|node| node.pods.len()).sum(),
             deadline: options.deadline.clone(),
+            whole_bill: cost::whole_bill_now(snapshot),
+            unit_prices: None,
             off_unsettled_nodes: None,
             off_spot: options.settings.keep_spot_share.then(|| off_spot(snapshot)),
             unmoved: Problem::encode(snapshot, &options.settings, cache)?,
@@ -121,6 +129,26 @@ impl<'s> Cluster<'s> {
         });
         cluster.off_unsettled_nodes = off_unsettled_nodes(snapshot);
         Ok(cluster)
+    }
+
+    /// Has the search pass over the nodes whose removal saves little, both now and at these prices.
+    pub fn weigh_commitments(&mut self, unit_prices: Option<UnitPrices>) {
+        if self.whole_bill.is_none() {
+            return;
+        }
+        let ledger = Ledger::of_nodes(self.snapshot);
+        let (covered, mut lost) = (ledger.covered(&ledger.running), vec![None; ledger.usages.len()]);
+        for candidate in &mut self.candidates {
+            let target = candidate.index;
+            let now = *lost[ledger.id(target)].get_or_insert_with(|| {
+                let mut without = ledger.running.clone();
+                ledger.change(&mut without, target, -1.0);
+                covered - ledger.covered(&without)
+            });
+            let later = unit_prices.as_ref().map(|prices| prices.relief(ledger.usage(target)).dollars());
+            candidate.covered = later.map_or(now, |later| later.min(now));
+        }
+        self.unit_prices = unit_prices;
     }
 
     /// Whether to drop the work in hand. What was found before it is still valid.

@@ -46,6 +46,7 @@ pub fn repack(
     let clock = Clock::start(options);
     clock.report("screening", 0.0, None);
     let current = cost::bill_of_nodes(snapshot.nodes.iter());
+    let whole_bill = cost::whole_bill_now(snapshot);
     let (mut candidates, mut stays) = (Vec::new(), Vec::new());
     for (node, verdict) in snapshot.nodes.iter().zip(candidates::screen(snapshot)) {
         match verdict {
@@ -60,6 +61,7 @@ pub fn repack(
         stays.extend(candidates.iter().map(|candidate| (candidate.node, Cause::OutOfTime)));
     } else if !candidates.is_empty() {
         let cluster = Cluster::new(snapshot, options, cache, candidates, settings.max_moves.unwrap_or(usize::MAX))?;
+        let current = whole_bill.unwrap_or(current);
         let least_saving = Price::from_dollars(current.dollars() * settings.min_saving);
         repacked = Run { options, clock, current, least_saving }.plan(cluster, &mut stays)?;
     }
@@ -72,6 +74,8 @@ pub fn repack(
     stays.sort_by_key(|(node, _)| &node.name);
     plan.stays = stays.iter().map(|(node, cause)| cause.describe(snapshot, node)).collect();
     write::complete(&mut plan, current, cost::bill_of_nodes(stays.iter().map(|stay| stay.0)));
+    plan.summary.current_hourly_bill = whole_bill.map(Price::dollars);
+    plan.summary.resulting_hourly_bill = plan.summary.hourly_bill.take();
     plan.summary.solve_seconds = clock.elapsed().as_secs_f64();
     Ok(plan)
 }

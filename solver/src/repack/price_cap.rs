@@ -40,6 +40,12 @@ impl PriceCap {
         Self { replaced_price: cost::of_nodes(cluster.nodes(&replaced)), replaced, floors }
     }
 
+    /// Commitments may leave less of a saving to share out than list prices do.
+    pub fn saving_at_most(self, saving: Price) -> Self {
+        let most: Price = self.floors.iter().flatten().copied().chain([saving]).sum();
+        Self { replaced_price: self.replaced_price.min(most), ..self }
+    }
+
     /// The most that each new node may cost. The saving is shared out in proportion to price.
     pub fn ceilings(&self) -> Vec<Price> {
         let total: Price = self.floors.iter().flatten().copied().sum();

@@ -65,7 +65,10 @@ fn arrivals_in_place_of(
     offering: Target,
     contents: &[ClassId],
 ) -> Option<Vec<ClassId>> {
-    if contents.len() < own.len().max(1) || candidate.price > cost::of_offering(problem, offering) {
+    if contents.len() < own.len().max(1)
+        || candidate.price > cost::of_offering(problem, offering)
+        || !cost::is_covered_as_well(problem, candidate.node, offering)
+    {
         return None;
     }
     let target = problem.target_of_node(candidate.index);

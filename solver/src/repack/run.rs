@@ -4,6 +4,7 @@ use podpack_encoder::TooLarge;
 use podpack_model::{Node, Plan, Price, TradeOff};
 
 use super::assignment::EarlierPacking;
+use super::bound::Bound;
 use super::cluster::{Cluster, Removal, Vacated};
 use super::search::Search;
 use super::stays::Cause;
@@ -12,11 +13,14 @@ use super::{bound, warnings, write};
 use crate::clock::Clock;
 use crate::cost;
 use crate::options::{Options, Strategy};
-use crate::tuning::repack::{BOUND_TIME, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER};
+use crate::tuning::repack::{
+    BOUND_TIME, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER, SECOND_SET_GAP,
+};
 
 pub(super) struct Run<'o> {
     pub options: &'o Options,
     pub clock: Clock<'o>,
+    /// The whole bill, or without commitments that of the nodes.
     pub current: Price,
     pub least_saving: Price,
 }
@@ -37,12 +41,14 @@ impl Run<'_> {
         cluster.require_as_much_as(&unmoved.moves, unmoved.score.change);
 
         let optimizes = self.options.strategy == Strategy::Optimize;
-        let least_cost = if optimizes { bound::least_cost(&cluster, self.clock.share(BOUND_TIME))? } else { None };
+        let Bound { least_cost, least_whole_bill, unit_prices } =
+            if optimizes { bound::prove(&cluster, self.clock.share(BOUND_TIME))? } else { Bound::default() };
+        cluster.weigh_commitments(unit_prices);
         let strategy = if optimizes { Strategy::Fast } else { self.options.strategy };
         let options = self.inner_options(strategy, self.clock);
         let quick = Trial { cluster: &cluster, options: &options, clock: Clock::start(&options), diagnoses: false };
         let mut search = Search::new(quick, unmoved);
-        self.improve(&cluster, &mut search)?;
+        self.improve(&cluster, &mut search, least_whole_bill)?;
 
         let chosen = search.found.choose(cluster.most_moves, self.least_saving);
         let with_more_pods = self.with_optional_pods(quick, chosen)?;
@@ -61,7 +67,9 @@ impl Run<'_> {
         let whole_cluster = |cost: Price| [fixed, cost].into_iter().sum::<Price>().dollars();
         plan.summary.resulting_reference_hourly_cost = search.greedy_cost.map(whole_cluster);
         let billed = |bound: Price| Price::from_dollars(cost::least_bill(cluster.snapshot, bound));
-        plan.summary.resulting_lower_bound = least_cost.map(billed).map(whole_cluster);
+        plan.summary.resulting_lower_bound =
+            least_cost.map(billed).map(whole_cluster).or(least_whole_bill.map(Price::dollars));
+        plan.summary.resulting_reference_hourly_bill = search.greedy_bill.map(Price::dollars);
         if search.greedy_cost.is_none() {
             plan.warnings.push(warnings::no_reference(search.longest_trial.is_some()));
         }
@@ -69,7 +77,7 @@ impl Run<'_> {
         Ok(Some(plan))
     }
 
-    fn improve(&self, cluster: &Cluster, search: &mut Search) -> Result<(), TooLarge> {
+    fn improve(&self, cluster: &Cluster, search: &mut Search, least_whole_bill: Option<Price>) -> Result<(), TooLarge> {
         let optimizes = self.options.strategy == Strategy::Optimize;
         let report = |step, done, search: &Search| {
             let change = search.found.best(cluster.most_moves).bill_change;
@@ -95,7 +103,9 @@ impl Run<'_> {
         for (done, removal) in to_optimize.into_iter().enumerate() {
             report("optimizing", 0.3 + 0.65 * done as f64 / count as f64, search);
             let share = clock.share(1.0 / (count - done) as f64);
-            if !share.less(one_trial).is_up() {
+            let bill = Price(self.current.0 + search.found.best(cluster.most_moves).bill_change.0).dollars();
+            let is_near_enough = least_whole_bill.is_some_and(|least| bill <= least.dollars() * (1.0 + SECOND_SET_GAP));
+            if !(done > 0 && is_near_enough || share.less(one_trial).is_up()) {
                 search.found.enter(cluster, self.thorough_trial(cluster, removal, share)?);
             }
         }
@@ -171,6 +181,7 @@ fn causes<'s>(cluster: &Cluster<'s>, search: &Search<'_, 's>, repack: &Repack) -
             Some(cause) => cause.clone(),
             None if search.longest_trial.is_none() => Cause::OutOfTime,
             None if candidate.is_drifted() => Cause::PendingPods,
+            None if candidate.is_paid_for() => Cause::Covered,
             None => Cause::WorthItsPrice(std::mem::take(&mut arrivals[candidate.index])),
         };
         (candidate.node, cause)

@@ -32,6 +32,7 @@ pub(super) struct Search<'a, 's> {
     pub longest_trial: Option<Duration>,
     /// What Karpenter's greedy would buy in place of all the candidates.
     pub greedy_cost: Option<Price>,
+    pub greedy_bill: Option<Price>,
     tried: AHashSet<Set>,
     work_left: usize,
 }
@@ -48,6 +49,7 @@ impl<'a, 's> Search<'a, 's> {
             with_domain_locks: false,
             longest_trial: None,
             greedy_cost: None,
+            greedy_bill: None,
             tried: AHashSet::from([Vec::new()]),
             work_left: SEARCH_WORK,
         }
@@ -84,7 +86,7 @@ impl<'a, 's> Search<'a, 's> {
         let result = Trial { diagnoses: true, ..self.quick }.run(self.removal(everything))?;
         let is_finished = result.repack.is_some() || !self.cluster.must_stop();
         self.longest_trial = is_finished.then(|| self.quick.clock.elapsed() - started);
-        self.greedy_cost = result.greedy_cost;
+        (self.greedy_cost, self.greedy_bill) = (result.greedy_cost, result.greedy_bill);
         self.with_domain_locks = result.repack.as_ref().is_some_and(|repack| repack.removal.with_domain_locks);
         result.blocked.into_iter().for_each(|(id, cause)| self.blocked[id] = Some(cause));
         self.found.enter(self.cluster, result.repack);

@@ -37,6 +37,8 @@ pub(super) enum Cause<'s> {
     MoveLimit,
     SmallSaving,
     OutOfTime,
+    /// Commitments that nothing else would use pay for it.
+    Covered,
     /// No cheaper place was found. It holds the pods that the plan adds to the node.
     WorthItsPrice(Vec<&'s Pod>),
 }
@@ -122,6 +124,7 @@ impl Cause<'_> {
             Self::MoveLimit => ("MoveLimit", "removing it would take more moves than are allowed".into()),
             Self::SmallSaving => ("SmallSaving", "the repack that removes it saves less than the minimum".into()),
             Self::OutOfTime => ("OutOfTime", "the search was stopped before it was tried".into()),
+            Self::Covered => ("Covered", "commitments pay for it, so removing it would not lower the bill".into()),
             Self::WorthItsPrice(arrivals) => ("WorthItsPrice", worth(node, arrivals)),
         }
     }

@@ -34,7 +34,7 @@ pub(super) struct Repack {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Score {
     pub drifted: Reverse<usize>,
-    /// The price of the new nodes, less that of the removed ones.
+    /// What the new nodes add to the cost, less what the removed ones take off.
     pub change: Price,
     /// Running pods only.
     pub moves: usize,
@@ -48,6 +48,8 @@ pub(super) struct TrialResult<'s> {
     pub blocked: Vec<(CandidateId, Cause<'s>)>,
     /// What Karpenter's greedy would buy for the pods of all the nodes asked for, if it places them.
     pub greedy_cost: Option<Price>,
+    /// The whole bill with those nodes.
+    pub greedy_bill: Option<Price>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,9 +88,10 @@ impl<'s> Trial<'_, 's> {
                     Some(assignment) => assignment,
                     None if result.repack.is_some() || must_stop() => break,
                     None => {
-                        let packed = solve::pack(&problem, self.options, self.clock, start);
+                        let packed = solve::pack(&problem, self.options, self.clock, start, self.effort(&removal));
                         if round == 0 && packed.baseline.unplaced.iter().all(|left| *left == 0) {
-                            result.greedy_cost = Some(packed.baseline.bill);
+                            (result.greedy_cost, result.greedy_bill) =
+                                (Some(packed.baseline.bill), packed.baseline.whole_bill);
                         }
                         packed.best.into()
                     }
@@ -149,6 +152,16 @@ impl<'s> Trial<'_, 's> {
         Ok(result)
     }
 
+    /// The optimizer works out its own unit prices, unless it removes every node as the cluster's assume.
+    fn effort(&self, removal: &Removal) -> solve::Effort<'_> {
+        let is_quick = self.options.strategy != Strategy::Optimize;
+        let are_near = is_quick || removal.nodes.len() == self.cluster.candidates.len();
+        solve::Effort {
+            unit_prices: self.cluster.unit_prices.as_ref().filter(|_| are_near),
+            any_baseline: !self.diagnoses && !removal.nodes.is_empty(),
+        }
+    }
+
     /// The nodes to keep for a pool's least size, consolidation policy or `minValues`.
     fn blocked_by_pools(
         &self,
@@ -174,13 +187,16 @@ impl<'s> Trial<'_, 's> {
 
     fn finish(&self, problem: &Problem, removal: &Removal, draft: &Draft, schedule: Schedule) -> Repack {
         let removed = || self.cluster.nodes(&removal.nodes);
+        let listed = cost::bill(problem, &draft.launches).0 - cost::bill_of_nodes(removed()).0;
+        let penalties = cost::of_launches(problem, &draft.launches).0 - cost::of_nodes(removed()).0 - listed;
+        let whole_bills = cost::whole_bill(problem, &draft.launches).zip(self.cluster.whole_bill);
+        let bill_change = Price(whole_bills.map_or(listed, |(after, before)| after.0 - before.0));
         let score = Score {
             drifted: Reverse(removal.nodes.iter().filter(|&&id| self.cluster.candidates[id].is_drifted()).count()),
-            change: Price(cost::of_launches(problem, &draft.launches).0 - cost::of_nodes(removed()).0),
+            change: Price(bill_change.0 + penalties),
             moves: self.cluster.moves(&removal.nodes),
             removals: removal.nodes.len(),
         };
-        let bill_change = Price(cost::bill(problem, &draft.launches).0 - cost::bill_of_nodes(removed()).0);
         let Schedule { moves, waves, loads, .. } = schedule;
         Repack { removal: removal.clone(), launches: draft.launches.clone(), moves, waves, loads, score, bill_change }
     }

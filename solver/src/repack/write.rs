@@ -29,7 +29,9 @@ pub(super) fn plan(cluster: &Cluster, repack: &Repack, deadline: &Deadline) -> R
         problem.offerings.cap_spot_markets(allowed);
     }
     let mut plan = crate::plan::write(&problem, &valid, deadline);
-    let ceilings = PriceCap::new(cluster, &problem, &valid.draft, &valid.loads, &repack.moves).ceilings();
+    let cap = PriceCap::new(cluster, &problem, &valid.draft, &valid.loads, &repack.moves);
+    let saving = Price(cluster.pending_cost.0 - repack.score.change.0);
+    let ceilings = if cluster.whole_bill.is_some() { cap.saving_at_most(saving) } else { cap }.ceilings();
     let capped = alternatives_up_to(&problem, &valid.draft, &valid.loads, deadline, |new| ceilings[new]);
     plan.nodes.iter_mut().zip(capped).for_each(|(node, capped)| node.alternatives = type_names(&problem, &capped));
     let name = |id: usize| cluster.candidates[id].node.name.clone();

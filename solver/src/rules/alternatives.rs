@@ -11,6 +11,7 @@ use super::substitutes::Substitutes;
 use crate::cost;
 use crate::draft::Draft;
 use crate::overtime::{NODES_IN_OVERTIME, Overtime};
+use crate::reliance::Reliance;
 
 /// With the node's own, as many types as a cloud's launch request takes.
 const MOST_ALTERNATIVES: usize = 59;
@@ -43,6 +44,7 @@ pub(crate) fn alternatives_up_to(
         }
     }
     let (quotas, overtime) = (Quotas::after(problem, &draft.launches), Overtime::new(deadline, NODES_IN_OVERTIME));
+    let reliance = Reliance::of(problem, &draft.launches);
     let of_node = |substitutes: &mut Substitutes, new: usize| {
         let (offering, wanted) = (draft.launches[new], if overtime.allows(1) { MOST_ALTERNATIVES } else { 0 });
         if wanted == 0 && !Substitutes::has_min_values(problem, offering) {
@@ -67,7 +69,10 @@ pub(crate) fn alternatives_up_to(
             offering,
             affordable.clone(),
             affordable.chain(within_limits),
-            |substitute| preferred.iter().all(|targets| targets.has(substitute)),
+            |substitute| {
+                preferred.iter().all(|targets| targets.has(substitute))
+                    && reliance.as_ref().is_none_or(|reliance| reliance.is_kept_by(new, substitute))
+            },
             wanted,
             ceiling(new),
         )
@@ -79,13 +84,14 @@ pub(crate) fn alternatives_up_to(
         .collect()
 }
 
-/// The `wanted` cheapest types that keep the pods' preferences and the price caps, and any others that `minValues` needs.
+/// The `wanted` cheapest types that keep the pods' preferences, the node's cover and the price caps, and any others that
+/// `minValues` needs.
 fn choose(
     problem: &Problem,
     offering: Target,
     substitutes: impl Iterator<Item = Target>,
     for_min_values: impl Iterator<Item = Target> + Clone,
-    keeps_preferences: impl Fn(Target) -> bool,
+    is_as_good: impl Fn(Target) -> bool,
     wanted: usize,
     ceiling: Price,
 ) -> Vec<Target> {
@@ -97,7 +103,7 @@ fn choose(
         listed.insert(instance_type);
         is_new
     };
-    let preferred = std::iter::once(offering).chain(substitutes.filter(|&substitute| keeps_preferences(substitute)));
+    let preferred = std::iter::once(offering).chain(substitutes.filter(|&substitute| is_as_good(substitute)));
     let (cap, cap_for_choice) = price_caps(problem, offering);
     let is_within_caps = |&(rank, substitute): &(usize, Target)| {
         rank == 0

@@ -57,6 +57,12 @@ impl Amendments {
         Some(Self { drafts, margin: options.margin() })
     }
 
+    /// Adds each draft as `change` leaves it, if it changes it, as one that moves more.
+    pub fn with_changed(self, change: impl Fn(&Valid) -> Option<Valid>) -> Self {
+        let drafts = self.drafts.into_iter().flat_map(|valid| [change(&valid), Some(valid)]).flatten().collect();
+        Self { drafts, margin: self.margin }
+    }
+
     /// Makes the incumbent the one that moves fewest pods among those within the margin of the cheapest plan known.
     /// Returns whether there is one.
     pub fn prefer(&self, incumbent: &mut Incumbent) -> bool {

@@ -3,9 +3,9 @@
 use podpack_encoder::{CatalogCache, Problem, TooLarge, independent_parts};
 use podpack_model::{Plan, Snapshot};
 
+use super::commitments::pack_and_bound;
 use super::parts::{explain_as_a_whole, solve_parts};
 use super::reference::reference_plan;
-use super::strategy::pack;
 use crate::clock::Clock;
 use crate::names::{name_nodes_as_before, place_pods_as_before};
 use crate::options::{Options, Strategy};
@@ -45,7 +45,8 @@ fn plan_for(snapshot: &Snapshot, options: &Options, cache: &CatalogCache, clock:
     if options.strategy == Strategy::Reference {
         return Ok(reference_plan(&problem, options, &options.deadline));
     }
-    let Incumbent { best, baseline, lower_bound, same_preferences_bound, .. } = pack(&problem, options, clock, None);
+    let Incumbent { best, baseline, lower_bound, same_preferences_bound, .. } =
+        pack_and_bound(&problem, options, clock);
     // As a quota, the share limits the nodes' alternatives and explains the pods that it leaves out.
     if let Some(allowed) = spot_share::allowed(&problem, &best.draft) {
         problem.offerings.cap_spot_markets(allowed);

@@ -6,9 +6,11 @@ use podpack_model::Price;
 use crate::clock::Clock;
 use crate::cost;
 use crate::draft::{Draft, NodeId, Step};
+use crate::ledger::Ledger;
 use crate::ranking::Incumbent;
 use crate::rules::{Quotas, Substitutes, Tallies, replay};
 use crate::spot_share::{self, SpotMarkets};
+use crate::tuning::commitments::{EXHAUSTIVE_CANDIDATES, STEPS_A_BILL};
 use crate::tuning::{EXHAUSTIVE_PODS, EXHAUSTIVE_SPOT_MARKETS, EXHAUSTIVE_STEPS};
 
 /// A set of the pods, as bits.
@@ -26,17 +28,22 @@ pub(super) fn search_exhaustively(problem: &Problem, incumbent: &mut Incumbent, 
         return false;
     }
     let everyone = (1 << pods.len()) - 1;
+    let ledger = (!problem.snapshot.commitments.is_empty()).then(|| Ledger::of_every_offering(problem));
+    if ledger.as_ref().is_some_and(|ledger| ledger.usages.len() * everyone > EXHAUSTIVE_CANDIDATES) {
+        return false;
+    }
     let (mut peers, mut tallies) = (Substitutes::new(problem), Tallies::new(problem));
     let markets = SpotMarkets::new(problem).filter(|markets| markets.node_cpu.len() <= EXHAUSTIVE_SPOT_MARKETS);
-    let candidates_of = |group| candidates(problem, &pods, group, markets.as_ref(), &mut peers, &mut tallies, clock);
+    let candidates_of =
+        |group| candidates(problem, &pods, group, (markets.as_ref(), ledger.as_ref()), &mut peers, &mut tallies, clock);
     let candidates: Vec<Vec<Candidate>> = (0..=everyone).take_while(|_| !clock.is_up()).map(candidates_of).collect();
     if clock.is_up() {
         return false;
     }
     let mut least_cost = vec![Price(0); everyone + 1];
     for group in 1..=everyone {
-        let split =
-            |first: Group| Some(Price(candidates[first].first()?.price.0.saturating_add(least_cost[group ^ first].0)));
+        let cheapest = |first: Group| candidates[first].iter().map(|candidate| candidate.price).min();
+        let split = |first: Group| Some(Price(cheapest(first)?.0.saturating_add(least_cost[group ^ first].0)));
         least_cost[group] = subsets_with_lowest(group).filter_map(split).min().unwrap_or(Price(i64::MAX));
     }
     // A pod outweighs all those of lower priority together.
@@ -46,6 +53,7 @@ pub(super) fn search_exhaustively(problem: &Problem, incumbent: &mut Incumbent, 
     let quotas = Quotas::after(problem, &[]);
     let mut search = Search {
         problem,
+        ledger,
         incumbent,
         clock,
         pods,
@@ -57,7 +65,8 @@ pub(super) fn search_exhaustively(problem: &Problem, incumbent: &mut Incumbent, 
         steps: 0,
         over_share: None,
     };
-    search.descend(everyone, Partial { lost: 0, given_up: 0, passed_over: 0, cost: 0 });
+    let cost = search.cost_with(0, Price(0));
+    search.descend(everyone, Partial { lost: 0, given_up: 0, passed_over: 0, cost });
     // The search leaves out plans that only the spot share could favour, so it proves nothing where the share binds.
     search.steps < EXHAUSTIVE_STEPS && search.over_share.is_none_or(|over| over >= search.best())
 }
@@ -66,6 +75,7 @@ pub(super) fn search_exhaustively(problem: &Problem, incumbent: &mut Incumbent, 
 #[derive(Clone, Copy)]
 struct Candidate {
     target: Target,
+    /// The least that it adds to the cost.
     price: Price,
     /// The preferences that its pods give up there, whatever else is placed.
     given_up: usize,
@@ -88,7 +98,7 @@ fn candidates(
     problem: &Problem,
     pods: &[ClassId],
     group: Group,
-    markets: Option<&SpotMarkets>,
+    (markets, ledger): (Option<&SpotMarkets>, Option<&Ledger>),
     peers: &mut Substitutes,
     tallies: &mut Tallies,
     clock: Clock,
@@ -133,7 +143,8 @@ fn candidates(
                 .charges(b)
                 .any(|(other, also)| other == quota && (also == taken || also > taken && !has_lighter_pool(a)))
         };
-        problem.weight_of(a) == problem.weight_of(b)
+        ledger.is_none_or(|ledger| ledger.id(a) == ledger.id(b))
+            && problem.weight_of(a) == problem.weight_of(b)
             && markets.is_none_or(|markets| markets.of(a) == markets.of(b))
             && topology.layouts.iter().all(|layout| layout.domain(a) == layout.domain(b))
             && topology.daemons.iter().all(|(_, runs)| runs.has(a) == runs.has(b))
@@ -146,7 +157,8 @@ fn candidates(
         let mut flexible =
             || Substitutes::meet_min_values(problem, peers.of_empty_node(offering).shared_ones(&allowed), offering);
         if !candidates[first_new..].iter().any(|cheaper| dominates(cheaper.target, offering)) && flexible() {
-            candidates.push(candidate(offering, cost::of_offering(problem, offering)));
+            let coverable = ledger.map_or(0, |ledger| ledger.usage(offering).coverable.0);
+            candidates.push(candidate(offering, Price(cost::of_offering(problem, offering).0 - coverable)));
             if clock.is_up() {
                 break;
             }
@@ -166,6 +178,8 @@ struct Partial {
 
 struct Search<'a, 'p> {
     problem: &'a Problem,
+    /// `None` without commitments.
+    ledger: Option<Ledger<'a>>,
     incumbent: &'a mut Incumbent<'p>,
     clock: Clock<'a>,
     pods: Vec<ClassId>,
@@ -219,12 +233,13 @@ impl Search<'_, '_> {
                 }
                 self.charge(target, 1);
                 self.chosen.push((group, target));
+                let cost = self.cost_with(so_far.cost, price);
                 self.descend(
                     left ^ group,
                     Partial {
                         given_up: so_far.given_up + given_up,
                         passed_over: so_far.passed_over + passed_over,
-                        cost: so_far.cost.saturating_add(price.0),
+                        cost,
                         ..so_far
                     },
                 );
@@ -237,6 +252,15 @@ impl Search<'_, '_> {
             left ^ class,
             Partial { lost: so_far.lost + self.worth[first] * u64::from(class.count_ones()), ..so_far },
         );
+    }
+
+    /// The cost of what is chosen, of which the last has this price. No further node lowers a bill.
+    fn cost_with(&mut self, before: i64, last: Price) -> i64 {
+        let Some(ledger) = &self.ledger else { return before.saturating_add(last.0) };
+        self.steps += STEPS_A_BILL;
+        let launches = self.chosen.iter().map(|chosen| chosen.1).filter(|&at| self.problem.node_of(at).is_none());
+        let price = launches.clone().map(|offering| cost::of_offering(self.problem, offering)).sum();
+        ledger.bill(&ledger.basket(launches), price).0
     }
 
     fn charge(&mut self, target: Target, nodes: i64) {

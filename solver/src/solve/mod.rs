@@ -1,6 +1,7 @@
 //! The three strategies, and the lower bound.
 
 mod bound;
+mod commitments;
 mod earlier;
 mod entry;
 mod exhaustive;
@@ -10,5 +11,5 @@ mod proof;
 mod reference;
 mod strategy;
 
+pub(crate) use commitments::{Effort, UnitPrices, pack};
 pub use entry::solve;
-pub(crate) use strategy::pack;

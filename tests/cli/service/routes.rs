@@ -181,3 +181,12 @@ fn every_flag_that_names_no_file_or_cluster_is_a_documented_parameter() {
         assert_eq!(names.filter(|name| *name != "output").collect::<BTreeSet<_>>(), flags);
     }
 }
+
+#[test]
+fn commitments_and_their_share_reach_the_plan() {
+    let spec = json!({"hourly": 1, "discount": "50%"});
+    let commitment =
+        json!({"apiVersion": "podpack.dev/v1", "kind": "Commitment", "metadata": {"name": "c"}, "spec": spec});
+    let plan = Server::start(&[]).post("/v1/solve?commitment-share=c=40", &[web(2), vec![commitment]].concat()).json();
+    assert_eq!([&plan["summary"]["hourlyBill"], &plan["coverage"]["unusedHourly"]], [0.4, 0.35]);
+}

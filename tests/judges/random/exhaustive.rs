@@ -29,7 +29,7 @@ impl Score {
         Self {
             unplaced: counts.into_values().collect(),
             preferences_given_up,
-            cost: Price::from_dollars(verdict.hourly_cost),
+            cost: Price::from_dollars(verdict.hourly_bill.unwrap_or(verdict.hourly_cost)),
         }
     }
 }

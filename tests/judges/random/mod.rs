@@ -12,10 +12,10 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
-use podpack_model::keys::INSTANCE_TYPE;
+use podpack_model::keys::{INSTANCE_TYPE, ZONE};
 use podpack_model::{Plan, Price, RepackSettings, Settings, Snapshot};
 use podpack_solver::{CatalogCache, Options, Progress, Strategy};
-use podpack_testbed::objects::{Object, catalog, instance_type, list, pod, pool, requirement, snapshot};
+use podpack_testbed::objects::{Object, catalog, instance_type, list, object, pod, pool, requirement, snapshot};
 use podpack_validators::{check_weights, compare, validate};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -373,5 +373,67 @@ fn running_clusters_get_valid_repacks() {
             .violations
             .first()
             .map_or(Ok(()), |violation| bail!("{violation}"))
+    });
+}
+
+/// With a zonal count, a plan for one type and a plan for any, each worth a few nodes.
+fn committed(objects: &[Value]) -> Snapshot {
+    let price = objects[0]["spec"]["instanceTypes"][0]["offerings"][0]["price"].as_f64().expect("the catalog is first");
+    let hourly = price * (1 + objects.len() % 4) as f64 / 2.0;
+    let specs = [
+        json!({"hourly": hourly, "nodes": 1, "requirements": [requirement(ZONE, "In", &["zone1"])]}),
+        json!({"hourly": hourly, "discount": "45%", "requirements": [requirement(INSTANCE_TYPE, "In", &["type1"])]}),
+        json!({"hourly": hourly, "discount": "20%"}),
+    ];
+    let commitments =
+        (0..).zip(specs).map(|(at, spec)| object("podpack.dev/v1", "Commitment", &format!("c{at}")).spec(spec));
+    snapshot(&objects.iter().cloned().chain(commitments).collect::<Vec<_>>())
+}
+
+#[test]
+fn with_commitments_plans_keep_the_promises() {
+    let check = |objects: &[Value]| check_promises(&committed(objects), &OUR_STRATEGIES, &Settings::default());
+    for_each_cluster("committed-tiny", 0..150, tiny, check);
+    for_each_cluster("committed-medium", 0..12, medium, check);
+}
+
+#[test]
+fn with_commitments_no_plan_for_a_few_pods_beats_optimize_or_the_bound() {
+    let (searches, settings) = (Searches::default(), Settings::default());
+    for_each_cluster("committed-optimum", 0..60, tiny, |objects| {
+        let mut snapshot = committed(objects);
+        if let Some(reference) = valid_reference(&snapshot, &settings)? {
+            let (score, is_admissible) = (Score::of(&snapshot, &optimize(&snapshot)?), |plan: &Plan| {
+                keeps_promises(&snapshot, plan, &reference)
+            });
+            if let Some(better) = searches.find_better(&snapshot, &settings, &score, &is_admissible) {
+                bail!("{score:?} loses to [{}]", outline(&better));
+            }
+        }
+        let plan = podpack_solver::solve(&snapshot, &by_linear_programs(), &CatalogCache::default())?;
+        let bound = plan.summary.lower_bound.ok_or_else(|| anyhow!("[{}] has no bound", outline(&plan)))?;
+        snapshot.pending.retain(|pod| plan.placements.iter().any(|placement| placement.pod == pod.id));
+        let target = Score { cost: Price::from_dollars(bound - 1e-8), ..Score::of(&snapshot, &plan) };
+        let refutes = |other: &Plan| {
+            Score::of(&snapshot, other).cost < target.cost
+                && check_weights(&snapshot, other, Some(&plan), &settings).is_empty()
+        };
+        match searches.find_better(&snapshot, &settings, &target, &refutes) {
+            Some(cheaper) => bail!("the bound is {bound}, above [{}]", outline(&cheaper)),
+            None => Ok(()),
+        }
+    });
+    searches.assert_most_finished();
+}
+
+#[test]
+fn with_commitments_running_clusters_get_valid_repacks() {
+    for_each_cluster("committed-repack", 0..30, running, |objects| {
+        let (snapshot, settings) = (committed(objects), RepackSettings::default());
+        let plan = podpack_solver::repack(&snapshot, &Options::default(), &settings, &CatalogCache::default())?;
+        let (bound, bill) = (plan.summary.resulting_lower_bound, plan.summary.resulting_hourly_bill);
+        ensure!(bill.is_some() && bound <= bill, "the bound {bound:?} is above the bill {bill:?}");
+        let verdict = validate(&snapshot, &plan, &Settings::default());
+        verdict.violations.first().map_or(Ok(()), |violation| bail!("{violation}"))
     });
 }

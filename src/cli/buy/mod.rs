@@ -1,0 +1,8 @@
+//! `podpack buy`.
+
+mod advice;
+mod command;
+mod offer;
+mod table;
+
+pub use command::{Args, run};
