@@ -20,7 +20,8 @@ rules:
   verbs: [create, delete, get, patch]
 # All that podpack-reader lists.
 - apiGroups: [""]
-  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers,
+    services]
   verbs: [watch]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -42,6 +43,9 @@ rules:
   verbs: [watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [watch]
 - apiGroups: [karpenter.sh]
   resources: [machines, nodeclaims, nodeoverlays, nodepools, provisioners]

@@ -6,7 +6,8 @@ metadata:
   name: podpack-reader
 rules:
 - apiGroups: [""]
-  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers,
+    services]
   verbs: [list]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -28,6 +29,9 @@ rules:
   verbs: [list]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [list]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [list]
 - apiGroups: [karpenter.sh]
   resources: [machines, nodeclaims, nodeoverlays, nodepools, provisioners]

@@ -122,6 +122,7 @@ fn launch(pools: &[Pool], planned: &PlannedNode) -> Option<Node> {
         taints: pool.taints.clone(),
         capacity: instance_type.capacity.clone(),
         allocatable: instance_type.allocatable.clone(),
+        devices: instance_type.devices.clone(),
         volume_limits: instance_type.volume_limits.clone(),
         pool: Some(at),
         ready: true,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use podpack_model::{Catalog, Text};
+use podpack_model::{Catalog, Text, identifies_device};
 use serde_json::{Map, Value};
 
 use crate::public_keys::{has_public_values, is_public_key};
@@ -109,6 +109,7 @@ impl Anonymizer {
                         }
                         (Shape::Annotations, GPU_TYPE) => Shape::Key,
                         (Shape::Annotations, key) if annotation_is_private(key) => Shape::Name,
+                        (Shape::DeviceAttributes, name) if identifies_device(name) => Shape::Fields(&[("string", Shape::Uid)]),
                         (Shape::Condition, "key") => Shape::Key,
                         (Shape::Condition, "value" | "values") => of_values,
                         _ => shape.field(name).unwrap_or(Shape::Plain),

@@ -52,9 +52,9 @@ fn as_list(items: Vec<Value>) -> Value {
 }
 
 async fn list_all(client: &Client, sink: &mut Sink<'_>) -> Result<Vec<Warning>> {
-    let served = discover(client).await?;
+    let mut served = discover(client).await?;
+    let mut warnings = Vec::from_iter(leave_out_forbidden(client, &mut served).await);
     check_permissions(client, &served).await?;
-    let mut warnings = Vec::new();
     for served in &served {
         warnings.extend(list(client, served, sink).await?);
     }
@@ -82,6 +82,22 @@ async fn find_served(client: &Client) -> Result<Vec<Served>, ApiError> {
         })
     };
     Ok(served_kinds().filter_map(find).collect())
+}
+
+/// Takes out the optional kinds that may not be listed, so that a role from an earlier release still serves.
+async fn leave_out_forbidden(client: &Client, served: &mut Vec<Served>) -> Option<Warning> {
+    let mut forbidden = Vec::new();
+    for served in served.iter().filter(|served| served.kind.is_optional) {
+        let outcome = page(client, &served.path(), &ListParams::default().limit(1)).await;
+        forbidden.extend(outcome.is_err_and(|error| error.is(StatusCode::FORBIDDEN)).then(|| served.kind.to_string()));
+    }
+    served.retain(|served| !forbidden.contains(&served.kind.to_string()));
+    let message = format!(
+        "missing permission to list {}, so pods that claim devices may get no place, and default spreads may ignore \
+         Services. The ClusterRole in deploy/rbac.yaml grants it",
+        forbidden.join(", ")
+    );
+    (!forbidden.is_empty()).then(|| Warning::new(WarningCode::MissingObject, message))
 }
 
 /// Asks for one object of each kind first, to name every missing permission at once and before any long listing.

@@ -45,6 +45,9 @@ impl Collector {
     }
 
     pub fn add(&mut self, shape: Shape, mut object: Value) {
+        if let Some((shape, configuration)) = podpack_ingest::scheduler_configuration_in(&object) {
+            self.add(shape, configuration);
+        }
         let header = ["apiVersion", "kind"].map(|key| (key, object[key].take()));
         shape.trim(&mut object);
         header.into_iter().for_each(|(key, value)| object[key] = value);

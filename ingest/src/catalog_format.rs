@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ahash::HashSet;
 use serde_json::{Map, Value, json};
 
+use crate::devices::{device_objects, read_devices};
 use crate::error::Fallible;
 use crate::karpenter::conventions::is_under;
 use crate::providers::registry;
@@ -48,7 +49,7 @@ pub(crate) fn read(object: &Object) -> Fallible<Catalog> {
 }
 
 fn read_type(field: Field) -> Fallible<InstanceType> {
-    field.expect_only(&["name", "labels", "capacity", "overhead", "volumeLimits", "offerings"]);
+    field.expect_only(&["name", "labels", "capacity", "overhead", "volumeLimits", "devices", "offerings"]);
     let mut labels = BTreeMap::new();
     for (key, values) in field.get("labels").entries()? {
         let key = keys::canonical(key);
@@ -73,6 +74,7 @@ fn read_type(field: Field) -> Fallible<InstanceType> {
         capacity,
         allocatable,
         volume_limits: field.get("volumeLimits").resources()?,
+        devices: read_devices(field.get("devices"))?,
         offerings: field.get("offerings").list(read_offering)?,
         capacity_overlaid: false,
     })
@@ -136,6 +138,7 @@ fn type_object(kind: &InstanceType) -> Value {
         ("capacity", quantities(&kind.capacity)),
         ("overhead", quantities(&overhead.collect())),
         ("volumeLimits", kind.volume_limits.iter().map(|(driver, most)| (&**driver, most)).collect()),
+        ("devices", device_objects(&kind.devices)),
         ("offerings", kind.offerings.iter().map(offering_object).collect()),
     ])
 }

@@ -1,14 +1,18 @@
 //! Kubernetes and provider objects read into a [`podpack_model::Snapshot`].
 //!
-//! Each module imports only from those before it: `schema`, `syntax`, `kubernetes`, `karpenter`, `providers`,
-//! `commitments`, `registry`, `assembly`, `reader`, `change`. Old API versions and provider kinds are converted here, so
-//! no other crate knows them. This is an internal crate of `podpack`; its API changes between releases.
+//! Each module imports only from those before it: `schema`, `syntax`, `expression`, `kubernetes`, `custom`, `devices`,
+//! `karpenter`, `providers`, `commitments`, `registry`, `assembly`, `reader`, `change`. Old API versions and provider
+//! kinds are converted here, so no other crate knows them. This is an internal crate of `podpack`; its API changes
+//! between releases.
 
 mod assembly;
 mod catalog_format;
 mod change;
 mod commitments;
+mod custom;
+mod devices;
 mod error;
+mod expression;
 mod karpenter;
 mod kubernetes;
 mod locations;
@@ -30,6 +34,6 @@ pub use providers::aws::capacity as aws_capacity;
 pub use providers::finishing::{finish_plan, with_free_choice};
 pub use providers::ibm::capacity as ibm_capacity;
 pub use reader::budgets::read_pool_budgets;
-pub use reader::{Reader, Renderer, read_catalogs, read_plan, read_pod, read_snapshot};
+pub use reader::{Reader, Renderer, read_catalogs, read_plan, read_pod, read_snapshot, scheduler_configuration_in};
 pub use registry::served_kinds;
 pub use syntax::stream::decode;

@@ -6,6 +6,8 @@ use ahash::HashSet;
 
 use crate::catalog_format;
 use crate::commitments::{self, Commitments};
+use crate::custom::CustomResources;
+use crate::devices::{self, DeviceObjects};
 use crate::error::Fallible;
 use crate::kubernetes::kinds as kubernetes;
 use crate::kubernetes::operators::OperatorResource;
@@ -19,6 +21,7 @@ use podpack_model::{Catalog, InputError, Plan, Text, WarningCode};
 
 static CATALOG: Kind = global("podpack.dev", "InstanceCatalog", "", PRESENT);
 static COMMITMENT: Kind = global("podpack.dev", "Commitment", "", commitments::SHAPE);
+static MAPPING: Kind = global("podpack.dev", "PodMapping", "", PRESENT);
 static PLAN: Kind = global("podpack.dev", "Plan", "", PRESENT);
 /// The node class of a provider that podpack does not know.
 static ANY_NODE_CLASS: Kind = global("", "NodeClass", "", PRESENT);
@@ -28,7 +31,9 @@ static UNKNOWN: Kind = Kind { scope: Scope::Unread, ..global("", "", "", PRESENT
 #[derive(Clone, Copy)]
 pub(crate) enum Layer {
     Kubernetes,
+    Devices,
     Providers,
+    Mapping,
     Catalog,
     Commitment,
     Plan,
@@ -38,9 +43,11 @@ pub(crate) enum Layer {
 fn all() -> impl Iterator<Item = (&'static Kind, Layer)> {
     let of_kubernetes = kubernetes::KINDS.iter().map(|kind| (kind, Layer::Kubernetes));
     let of_providers = providers::kinds().iter().map(|&kind| (kind, Layer::Providers));
-    of_kubernetes.chain(of_providers).chain([
+    let of_devices = devices::KINDS.iter().map(|kind| (kind, Layer::Devices));
+    of_kubernetes.chain(of_devices).chain(of_providers).chain([
         (&CATALOG, Layer::Catalog),
         (&COMMITMENT, Layer::Commitment),
+        (&MAPPING, Layer::Mapping),
         (&PLAN, Layer::Plan),
     ])
 }
@@ -62,6 +69,8 @@ pub(crate) fn find(group: &str, name: &str, root: Field) -> (&'static Kind, Laye
 #[derive(Default)]
 pub(crate) struct Input {
     pub kubernetes: kubernetes::Objects,
+    pub devices: DeviceObjects,
+    pub custom: CustomResources,
     pub providers: providers::Registry,
     pub catalogs: Vec<Arc<Catalog>>,
     pub commitments: Commitments,
@@ -75,6 +84,9 @@ pub(crate) struct Input {
 impl Input {
     pub fn read(&mut self, layer: Layer, object: &Object) -> Fallible<()> {
         match layer {
+            Layer::Kubernetes if object.kind == "Pod" => self.kubernetes.read(object).and(self.devices.read_pod(object)),
+            Layer::Devices => self.devices.read(object),
+            Layer::Mapping => self.custom.add_mapping(object),
             Layer::Kubernetes => self.kubernetes.read(object),
             Layer::Providers => self.providers.read(object),
             Layer::Catalog => catalog_format::read(object).map(|catalog| self.catalogs.push(Arc::new(catalog))),
@@ -110,7 +122,11 @@ impl Input {
                 WarningCode::UnknownKind,
                 format_args!("is not a known kind and is skipped; did you mean {meant}?"),
             ),
-            None => self.operator_resources.extend(OperatorResource::of(object)),
+            None => {
+                let resource = OperatorResource::of(object);
+                self.custom.add(object, resource.is_some());
+                self.operator_resources.extend(resource);
+            }
         }
         Ok(())
     }

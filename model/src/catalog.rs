@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Labels, Price, Resources, Text, Warning};
+use crate::{Device, Labels, Price, Resources, Text, Warning};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
@@ -32,6 +32,8 @@ pub struct InstanceType {
     pub allocatable: Resources,
     /// Attachable volumes by CSI driver; a driver that is absent has no limit.
     pub volume_limits: Resources,
+    /// What the drivers of dynamic resource allocation publish on each of its nodes.
+    pub devices: Vec<Device>,
     pub offerings: Vec<Offering>,
     /// A NodeOverlay changed its capacity.
     pub capacity_overlaid: bool,

@@ -8,6 +8,7 @@ mod commitment;
 mod cost_check;
 mod coverage;
 mod deadline;
+mod device;
 mod disruption;
 mod drift;
 mod error;
@@ -37,6 +38,10 @@ pub use commitment::{Commitment, CommitmentEnd, Cover, RateTable};
 pub use cost_check::{CostCheck, CostSummary, WorkloadCost};
 pub use coverage::{CommitmentUse, Coverage};
 pub use deadline::Deadline;
+pub use device::{
+    Attribute, ClaimOrigin, ClaimReference, DEVICE_PREFIX, Device, DeviceClaim, DeviceConstraint, DeviceRequest, Profile,
+    WantedDevices, identifies_device, restates_devices,
+};
 pub use disruption::{Allowance, Budget, ConsolidationPolicy, DisruptionPolicy, DisruptionReason, PodBudget};
 pub use drift::{DriftReport, Drifted, UnknownDrift};
 pub use error::InputError;

@@ -1,6 +1,6 @@
 //! A node that is running or has been requested.
 
-use crate::{Labels, Pod, Price, Resources, SharedVec, Taint, Text};
+use crate::{Device, Labels, Pod, Price, Resources, SharedVec, Taint, Text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum NodeStage {
@@ -25,6 +25,8 @@ pub struct Node {
     pub allocatable: Resources,
     /// Attachable volumes by CSI driver; a driver that is absent has no limit.
     pub volume_limits: Resources,
+    /// Those of its ResourceSlices, in their order. Empty unless some pod claims devices.
+    pub devices: Vec<Device>,
     /// The pods that are bound to it or nominated for it and not finished, daemons included.
     pub pods: SharedVec<Pod>,
     /// The index of the pool that may remove it: by its NodeClaim, or as a Provisioner or node group.

@@ -259,7 +259,7 @@ pub enum Reason {
     TopologyUnsatisfiable,
     /// Karpenter would ignore it as invalid.
     InvalidPod,
-    /// It needs something that is not modelled, such as a resource claim.
+    /// It needs something that is not modelled, such as a partition of a device.
     Unsupported,
     /// The solve was stopped before it looked for the cause, or this release does not know the reason.
     #[default]

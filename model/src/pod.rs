@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{HostPort, Labels, NodeTerm, PodTerm, Reason, Requirement, Resources, Spread, Text, Toleration};
-use crate::{Volume, Weighted};
+use crate::{ClaimReference, DeviceClaim, Volume, Weighted};
 
 /// One pod. What replicas have in common is interned, so equal `spec`s and `labels` are usually the same allocation.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,7 @@ pub struct Pod {
     pub unready: bool,
     /// A do-not-disrupt annotation is in force at the snapshot's clock.
     pub do_not_disrupt: bool,
+    /// Its `karpenter.sh/disruption-cost`, or else its `pod-deletion-cost`.
     pub deletion_cost: i32,
 }
 
@@ -58,6 +59,9 @@ pub struct PodSpec {
     pub preferred_affinity: Vec<Weighted<PodTerm>>,
     pub anti_affinity: Vec<PodTerm>,
     pub preferred_anti_affinity: Vec<Weighted<PodTerm>>,
+    pub claim_references: Vec<ClaimReference>,
+    /// What its references and requests need of a node's devices. `requests` restates them for the solver.
+    pub device_claims: Vec<DeviceClaim>,
 }
 
 impl PodSpec {

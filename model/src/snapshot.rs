@@ -26,6 +26,8 @@ pub struct Snapshot {
     pub default_pool: bool,
     /// The input held no catalog, so the embedded one is used.
     pub default_catalog: bool,
+    /// The resources that restate device claims rule out some plans that the scheduler could bind.
+    pub devices_are_stricter: bool,
     /// One object for each cloud and region that the input names.
     pub sites: Vec<Site>,
     pub lost_zone: Option<LostZone>,

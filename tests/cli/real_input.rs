@@ -25,10 +25,10 @@ fn each_application_gets_a_valid_plan_alone_and_with_a_nodepool() {
 }
 
 #[test]
-fn an_operators_unseen_pods_earn_a_warning() {
+fn an_operators_pods_are_planned() {
     let Some(manifests) = shared("data/manifests/kube-prometheus") else { return };
-    let warnings = podpack_with(&["solve", "-f", &manifests], "").stderr;
-    assert!(warnings.lines().any(|line| line.starts_with("warning") && line.contains("Prometheus")), "{warnings}");
+    let plan = podpack_with(&["solve", "-o", "json", "-f", &manifests], "").stdout;
+    assert!(plan.contains("monitoring/prometheus-k8s-1") && plan.contains("monitoring/alertmanager-main-2"), "{plan}");
 }
 
 #[test]

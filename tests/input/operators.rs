@@ -12,9 +12,9 @@ fn warns(objects: &[Value]) -> bool {
 
 #[test]
 fn an_operators_resource_earns_a_warning_until_its_workload_is_there() {
-    let prometheus = object("monitoring.coreos.com/v1", "Prometheus", "main");
-    assert_warns(&read(std::slice::from_ref(&prometheus)), "Prometheus default/main");
-    assert!(!warns(&[prometheus, deployment("prometheus", 2, "1").owned_by("Prometheus", "main")]));
+    let grafana = object("grafana.integreatly.org/v1beta1", "Grafana", "main");
+    assert_warns(&read(std::slice::from_ref(&grafana)), "Grafana default/main");
+    assert!(!warns(&[grafana, deployment("grafana", 2, "1").owned_by("Grafana", "main")]));
 }
 
 #[test]

@@ -98,6 +98,9 @@ fn the_shipped_role_is_enough_and_a_lesser_one_is_named(plane: &ControlPlane) ->
     let role = include_str!("../../deploy/rbac.yaml");
     assert_eq!(snapshot(&account("reader", role)?, &[]), snapshot(&plane.kubeconfig(), &[]));
 
+    let older = against(&account("older", &role.replace(" resourceclaims,", ""))?, &["snapshot"]);
+    assert!(older.status == 0 && older.stderr.contains("list resourceclaims.resource.k8s.io"), "{}", older.stderr);
+
     let lesser = account("lesser", &role.replace(" pods,", "").replace(" nodepools,", ""))?;
     assert_refused(&against(&lesser, &["snapshot"]), "in all namespaces: pods, nodepools.karpenter.sh.");
     assert_refused(&against(&plane.kubeconfig_for("stranger", "expired")?, &["solve"]), "refused the credentials");

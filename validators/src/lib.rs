@@ -8,6 +8,7 @@ mod alternatives;
 mod bill;
 mod compare;
 mod daemons;
+mod devices;
 mod domains;
 mod host;
 mod launch;
@@ -42,6 +43,7 @@ pub fn validate(snapshot: &Snapshot, plan: &Plan, settings: &Settings) -> Verdic
     let mut verdict = Verdict::default();
     let resolved = ResolvedPlan::new(snapshot, &sources, plan, &mut verdict);
     replay::check(&resolved, settings, &mut verdict);
+    devices::check(&resolved, &mut verdict);
     alternatives::check(&resolved, settings, &mut verdict);
     limits::check(&resolved, settings, &mut verdict);
     removals::check(&resolved, &mut verdict);

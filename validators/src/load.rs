@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podpack_model::{Daemon, HostPort, Pod, PodSpec, Resources, Text};
+use podpack_model::{Daemon, HostPort, Pod, PodSpec, Resources, Text, restates_devices};
 
 use crate::host::Host;
 use crate::matching::clash;
@@ -67,7 +67,9 @@ impl<'a> Load<'a> {
         let residents = || host.node().filter(|node| node.nominated).into_iter().flat_map(|node| &node.pods);
         let outranked = || residents().filter(|pod| pod.nominated && pod.spec.priority < priority);
         let counted = |name, amount| outranked().fold(amount, |rest, pod| rest - pod.spec.requests.get(name));
-        let mut requested = self.requests.iter().map(|(name, amount)| (name, counted(name, amount)));
+        // Devices are allocated from the claims themselves, in `devices`.
+        let real = self.requests.iter().filter(|(name, _)| !restates_devices(name));
+        let mut requested = real.map(|(name, amount)| (name, counted(name, amount)));
         requested.find(|(name, amount)| *amount > host.allocatable().get(name))
     }
 

@@ -125,6 +125,8 @@ pub enum Rule {
     Weight,
     /// The plan is worse than the one that it is compared with.
     WorseThanReference,
+    /// A node lacks the devices that a pod claims.
+    Devices,
 }
 
 impl fmt::Display for Rule {

@@ -1,6 +1,7 @@
 # Every kind that a plan depends on.
 - apiGroups: [""]
-  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers,
+    services]
   verbs: [list, watch]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -22,6 +23,9 @@
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [list, watch]
 - apiGroups: [karpenter.sh]
   resources: [machines, nodeclaims, nodeoverlays, nodepools, provisioners]

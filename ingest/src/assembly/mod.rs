@@ -1,6 +1,7 @@
 //! Relates the records to each other, and so makes a snapshot.
 
 mod memory;
+mod pod_sets;
 mod pods;
 mod replicas;
 mod rollout;
@@ -8,8 +9,11 @@ mod what_if;
 
 use std::sync::Arc;
 
+use ahash::HashSet;
 use jiff::Timestamp;
 
+use crate::custom::{self, Maker};
+use crate::devices;
 use crate::error::Fallible;
 use crate::karpenter::catalogs::Catalogs;
 use crate::kubernetes::pods::sort_distinct;
@@ -34,15 +38,21 @@ pub fn assemble(
         providers,
         mut catalogs,
         commitments,
-        operator_resources,
+        mut operator_resources,
         hooks,
         mut warnings,
         ..
     } = input;
     what_if::check(&options.what_if)?;
+    let mut expansion = custom::expand(input.custom, &mut objects, options, now, &mut warnings)?;
+    let mapped: HashSet<_> = expansion.resources.iter().map(|resource| &resource.place.object).collect();
+    operator_resources.retain(|resource| !mapped.contains(&resource.place.object));
     objects.interner = Default::default();
     sort_distinct(&mut objects.pods)?;
     options.check_deadline()?;
+    let sets = expansion.resources.iter_mut().flat_map(|resource| &mut resource.sets);
+    let sets = sets.map(|set| (&mut set.workload, set.maker == Maker::Set)).collect();
+    objects.default_spreads.apply(&mut objects.pods, &mut objects.workloads, sets);
     operators::warn(&operator_resources, &objects, &mut warnings);
     let mut snapshot = Snapshot { default_catalog: default_catalog.is_some(), ..Snapshot::default() };
 
@@ -51,13 +61,15 @@ pub fn assemble(
     what_if::warn_of_unmatched_sold_out(&options.what_if, &catalogs, &mut warnings);
     let given = catalogs.clone();
     let catalogs = Catalogs::new(catalogs.iter().map(|c| what_if::sell_out(&options.what_if, c)).collect());
-    let templates = objects.pods.iter().map(|pod| &pod.template).chain(objects.workloads.iter().map(|w| &w.template));
+    let sets = expansion.resources.iter().flat_map(|resource| &resource.sets).map(|set| &set.workload);
+    let workloads = objects.workloads.iter().chain(sets);
+    let templates = objects.pods.iter().map(|pod| &pod.template).chain(workloads.map(|w| &w.template));
     let (nodes, volume_limits) = (std::mem::take(&mut objects.nodes), std::mem::take(&mut objects.volume_limits));
     let sources = Sources { nodes, volume_limits, catalogs, specs: &mut templates.map(|template| &template.spec), now };
     let (mut members, rules) = pools_and_nodes::assemble(providers, sources, &mut snapshot, &mut warnings)?;
     options.check_deadline()?;
 
-    let missing = replicas::missing(&mut objects, options, rollout, &mut warnings)?;
+    let missing = replicas::missing(&mut objects, expansion, options, rollout, &mut warnings)?;
     let mut builder = PodBuilder::new(&mut objects, &missing, &rules, &mut warnings);
     snapshot.daemons = builder.daemons();
     builder.place(missing, &mut members, &mut snapshot, options)?;
@@ -67,6 +79,7 @@ pub fn assemble(
         node.labels.insert(keys::HOSTNAME, node.name.clone());
     }
     rules.finish_snapshot(&mut snapshot, &mut warnings);
+    devices::restate(input.devices, &mut snapshot, options, &mut warnings)?;
     snapshot.pod_budgets = budgets::resolve(objects.pod_budgets, &snapshot.nodes, &snapshot.pending);
     requests::warn_of_pods_without(&snapshot, &mut warnings);
     what_if::apply(&options.what_if, &mut snapshot);

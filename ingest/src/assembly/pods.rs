@@ -104,15 +104,6 @@ impl<'a> PodBuilder<'a> {
         for set in &self.objects.daemon_sets {
             let pod = newest.remove(&(&set.namespace, &set.this.name));
             let (template, labels) = pod.map_or((&set.template, &set.labels), |pod| (&pod.template, &pod.labels));
-            if template.claims_devices {
-                self.warnings.about(
-                    WarningCode::NotModelled,
-                    &set.place,
-                    "",
-                    "has resource claims, so no room is kept for it",
-                );
-                continue;
-            }
             let stored = pod.is_some_and(|pod| pod.uid.is_some() || pod.node.is_some());
             let mut spec = self.admission.spec(template, labels, stored, self.warnings);
             // The controller ties each of its pods to one node by name.
@@ -281,12 +272,6 @@ impl<'a> PodBuilder<'a> {
             refusal = self.spec_faults.entry(Arc::as_ptr(&spec)).or_insert_with(fault).clone();
         }
         refusal = refusal.or_else(|| volume_fault.map(|fault| refuse(Reason::InvalidPod, fault)));
-        if template.claims_devices && refusal.is_none() {
-            refusal = Some(refuse(
-                Reason::Unsupported,
-                "it has resourceClaims, and dynamic resource allocation is not modelled".into(),
-            ));
-        }
         Pod {
             id,
             labels: labels.clone(),

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use ahash::{HashMap, HashSet};
 
 use super::memory::MemoryLimit;
+use super::pod_sets::{self, Counted, Lack, Sets};
 use super::rollout::Rollout;
+use super::what_if;
+use crate::custom::Expansion;
 use crate::error::Fallible;
 use crate::kubernetes::kinds::Objects;
 use crate::kubernetes::ownership::{self, TEMPLATE_HASH};
@@ -28,6 +31,7 @@ pub struct MissingReplicas {
 /// Also points each pod at the top of its chain of owners, and drops the pods that a what-if or a change leaves over.
 pub fn missing(
     objects: &mut Objects,
+    mut expansion: Expansion,
     options: &ReadOptions,
     rollout: &mut Rollout,
     warnings: &mut Warnings,
@@ -41,11 +45,11 @@ pub fn missing(
         let implied = implied_workloads(objects, &workloads, &mut Warnings::default());
         workloads.extend(implied.into_iter().filter(|it| objects.autoscalers.scales(&it.namespace, &it.this)));
     }
+    if options.replicas.is_some() {
+        pod_sets::warn_of_unknown_bounds(&expansion, &workloads, &objects.pods, warnings);
+    }
     let mut is_any_at_bound = false;
-    // StatefulSets get their names first, since a replica's name decides which claims it has.
-    workloads.sort_by_cached_key(|w| {
-        (format!("{}/{}-", w.namespace, w.this.name), &*w.this.kind != "StatefulSet", w.this.kind.clone())
-    });
+    workloads.sort_by_cached_key(naming_order);
 
     let pods = &objects.pods;
     let live = || pods.iter().enumerate().filter(|(_, pod)| !workloads.is_empty() && pod.is_live());
@@ -54,11 +58,18 @@ pub fn missing(
         pod.owner.iter().for_each(|owner| owned.entry((pod.namespace(), owner)).or_default().push(at));
     }
 
-    let (mut counted, mut surplus, mut total) = (Vec::new(), HashSet::default(), pods.len());
-    let (mut mounts, memory) = (0usize, MemoryLimit::default());
-    for (step, mut workload) in workloads.into_iter().enumerate() {
+    let (mut surplus, has_sets) = (HashSet::default(), !expansion.resources.is_empty());
+    let mut tally = Tally { objects, options, counted: Vec::new(), total: pods.len(), mounts: 0, memory: MemoryLimit::default() };
+    let mut counted = Vec::new();
+    for (step, workload) in workloads.into_iter().enumerate() {
         options.poll_deadline(step)?;
-        let Some(stated) = workload.replicas.or(options.wake_idle_workloads.then_some(0)) else { continue };
+        if let Some(owner) = workload.owner.as_ref().filter(|_| has_sets) {
+            expansion.owners.insert((workload.namespace.clone(), Owner::clone(&workload.this)), owner.clone());
+        }
+        let Some(stated) = workload.replicas.or(options.wake_idle_workloads.then_some(0)) else {
+            counted.extend(has_sets.then(|| Counted::of_workload(&workload, 0, 0)));
+            continue;
+        };
         let (autoscalers, namespace) = (&objects.autoscalers, &workload.namespace);
         let at_bound =
             options.replicas.and_then(|bound| autoscalers.at_bound(namespace, &workload.this, stated, bound));
@@ -66,7 +77,7 @@ pub fn missing(
         let replicas = at_bound.unwrap_or_else(|| autoscalers.replicas(namespace, &workload.this, stated));
         let replicas = replicas.max(options.wake_idle_workloads.into());
         let is_exact = at_bound.is_some() || rollout.is_comparing();
-        let wanted = options.what_if.scale.map_or(replicas as usize, |factor| scaled(replicas, factor));
+        let wanted = what_if::scaled(&options.what_if, replicas);
         let mut held = owned.get(&(&workload.namespace, &*workload.this)).cloned().unwrap_or_default();
         if workload.is("StatefulSet") {
             // A pod outside its range of ordinals is on its way out, and fills no replica.
@@ -80,8 +91,47 @@ pub fn missing(
             surplus.extend(held.iter().skip(wanted).copied());
         }
         let lacking = wanted.saturating_sub(held.len());
-        total = total.saturating_add(lacking);
-        mounts = mounts.saturating_add(lacking.saturating_mul(workload.mounts.len()));
+        counted.extend(has_sets.then(|| Counted::of_workload(&workload, wanted, lacking)));
+        tally.add(Lack { workload, wanted, lacking, records: held }, warnings)?;
+    }
+    if has_sets {
+        let staying = pods.iter().enumerate().filter(|(at, pod)| pod.is_live() && !surplus.contains(at));
+        counted.extend(staying.map(|(at, pod)| Counted::of_pod(pod, at)));
+        let mut sets = Sets { objects, options, rollout, warnings, is_any_at_bound, surplus: &mut surplus };
+        let lacks = sets.lacks(expansion, counted);
+        is_any_at_bound = sets.is_any_at_bound;
+        lacks.into_iter().try_for_each(|lack| tally.add(lack, warnings))?;
+        tally.counted.sort_by_cached_key(|(workload, _)| naming_order(workload));
+    }
+    if options.replicas.is_some() && !is_any_at_bound {
+        let message = "no workload has an autoscaler that acts on it, so --replicas changes nothing";
+        warnings.add(WarningCode::OptionHasNoEffect, message);
+    }
+    let (counted, mut at) = (tally.counted, 0..);
+    objects.pods.retain(|_| !at.next().is_some_and(|at| surplus.contains(&at)));
+    name_replicas(counted, &objects.pods, options)
+}
+
+/// StatefulSets get their names first, since a replica's name decides which claims it has.
+fn naming_order(workload: &Workload) -> (String, bool, Text) {
+    (workload.id_prefix(), !workload.is("StatefulSet"), workload.this.kind.clone())
+}
+
+/// The workloads that lack replicas, held to the limits of the input.
+struct Tally<'a> {
+    objects: &'a Objects,
+    options: &'a ReadOptions,
+    counted: Vec<(Workload, usize)>,
+    total: usize,
+    mounts: usize,
+    memory: MemoryLimit,
+}
+
+impl Tally<'_> {
+    fn add(&mut self, Lack { mut workload, wanted, lacking, records }: Lack, warnings: &mut Warnings) -> Fallible<()> {
+        self.total = self.total.saturating_add(lacking);
+        self.mounts = self.mounts.saturating_add(lacking.saturating_mul(workload.mounts.len()));
+        let Self { objects, options, total, mounts, .. } = *self;
         let excess = if total.max(mounts) > options.max_pods {
             Some(format!(
                 "the limit of {} {}",
@@ -89,7 +139,7 @@ pub fn missing(
                 if total > options.max_pods { "pods" } else { "volumes" }
             ))
         } else {
-            memory.shortfall(total, mounts).filter(|_| lacking > 0)
+            self.memory.shortfall(total, mounts).filter(|_| lacking > 0)
         };
         if let Some(limit) = excess {
             let message = format!("{wanted} replicas take the input over {limit}");
@@ -101,9 +151,9 @@ pub fn missing(
             warnings.about(WarningCode::PodsNotPlanned, &workload.place, "", message);
         }
         if lacking == 0 || workload.template.gated {
-            continue;
+            return Ok(());
         }
-        if let Some(pod) = held.iter().map(|&at| &pods[at]).max_by_key(|pod| (pod.created, &pod.id)) {
+        if let Some(pod) = records.iter().map(|&at| &objects.pods[at]).max_by_key(|pod| (pod.created, &pod.id)) {
             copy_from(pod, &mut workload);
         } else if let Injection::By(mark) = injection(&workload, objects) {
             let message = format_args!(
@@ -111,21 +161,9 @@ pub fn missing(
             );
             warnings.about(WarningCode::UnseenPods, &workload.place, "", message);
         }
-        counted.push((workload, lacking));
+        self.counted.push((workload, lacking));
+        Ok(())
     }
-
-    if options.replicas.is_some() && !is_any_at_bound {
-        let message = "no workload has an autoscaler that acts on it, so --replicas changes nothing";
-        warnings.add(WarningCode::OptionHasNoEffect, message);
-    }
-    let mut at = 0..;
-    objects.pods.retain(|_| !at.next().is_some_and(|at| surplus.contains(&at)));
-    name_replicas(counted, &objects.pods, options)
-}
-
-fn scaled(replicas: u32, factor: f64) -> usize {
-    // 10 × 1.1 is slightly over 11 in floating point.
-    (f64::from(replicas) * factor - 1e-9).ceil() as usize
 }
 
 /// For scaling a dump that holds pods without their workloads: one for each such owner, modelled on one of its pods.
@@ -180,7 +218,7 @@ fn name_replicas(
 ) -> Fallible<Vec<MissingReplicas>> {
     let (mut prefix, mut next) = (String::new(), 0);
     let named = |(workload, lacking): (Workload, usize)| {
-        let own_prefix = format!("{}/{}-", workload.namespace, workload.this.name);
+        let own_prefix = workload.id_prefix();
         if own_prefix != prefix {
             (prefix, next) = (own_prefix, u64::from(workload.first_ordinal));
         }

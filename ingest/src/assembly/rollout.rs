@@ -50,14 +50,27 @@ impl Rollout {
         !matches!(self, Self::None)
     }
 
+    /// Whether the change replaces the pods of an operator's pod set, of which this is the newest.
+    pub fn replaces(&mut self, set: &mut Workload, newest: &PodRecord) -> bool {
+        let name = (set.namespace.clone(), Arc::new(Owner { kind: set.this.kind.clone(), name: set.id_prefix().into() }));
+        match self {
+            Self::After(revisions) if !revisions.get(&name).is_some_and(|old| old.makes_the_same_pods(set)) => {
+                keep_what_admission_added(set, revisions.get(&name).map(|old| &*old.template), &newest.template);
+                return true;
+            }
+            Self::Before(revisions) => drop(revisions.insert(name, Revision::of(set))),
+            _ => {}
+        }
+        false
+    }
+
     /// Call it once each pod's owner is the top of its chain, and `workloads` are those tops.
     pub fn apply(&mut self, objects: &mut Objects, workloads: &mut Vec<Workload>, warnings: &mut Warnings) {
         match self {
             Self::None => {}
-            Self::Before(revisions) => revisions.extend(workloads.iter().chain(&objects.daemon_sets).map(|w| {
-                let (template, mounts, node) = (w.template.clone(), w.mounts.clone(), w.node.clone());
-                (name_of(w), Revision { template, mounts, node, replicas: w.replicas })
-            })),
+            Self::Before(revisions) => {
+                revisions.extend(workloads.iter().chain(&objects.daemon_sets).map(|w| (name_of(w), Revision::of(w))))
+            }
             Self::After(revisions) => {
                 warn_of_other_namespaces(revisions, workloads, warnings);
                 roll_out(revisions, objects, workloads);
@@ -122,6 +135,11 @@ fn roll_out(revisions: &HashMap<Name, Revision>, objects: &mut Objects, workload
 }
 
 impl Revision {
+    fn of(workload: &Workload) -> Self {
+        let (template, mounts, node) = (workload.template.clone(), workload.mounts.clone(), workload.node.clone());
+        Self { template, mounts, node, replicas: workload.replicas }
+    }
+
     /// A new image replaces the pods too, but with pods that take the same room.
     fn makes_the_same_pods(&self, workload: &Workload) -> bool {
         let without_images = |template: &PodTemplate| {

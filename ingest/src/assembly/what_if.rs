@@ -18,6 +18,11 @@ pub fn check(what_if: &WhatIf) -> Fallible<()> {
     faults.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, fault)| Err(InputError::new(*fault)))
 }
 
+pub fn scaled(what_if: &WhatIf, replicas: u32) -> usize {
+    // 10 × 1.1 is slightly over 11 in floating point.
+    what_if.scale.map_or(replicas as usize, |factor| (f64::from(replicas) * factor - 1e-9).ceil() as usize)
+}
+
 pub fn warn_of_unmatched_sold_out(what_if: &WhatIf, catalogs: &[Arc<Catalog>], warnings: &mut Warnings) {
     for entry in &what_if.sold_out {
         if !catalogs

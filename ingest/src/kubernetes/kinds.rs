@@ -5,11 +5,12 @@ use ahash::HashMap;
 use super::admission::{self, Policies};
 use super::autoscalers::{self, Autoscalers};
 use super::budgets::{self, PodBudgetRecord};
+use super::default_spreads::DefaultSpreads;
 use super::fields::nodes::{CLAIM, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CAPACITY, STORAGE_CLASS, VOLUME};
 use super::fields::pods::POD;
 use super::fields::workloads::{
     AUTOSCALER, CRON_JOB, LIMIT_RANGE, NAMESPACE, POD_BUDGET, PRIORITY_CLASS, REPLICATION_CONTROLLER, RUNTIME_CLASS,
-    WORKLOAD,
+    SCHEDULER_CONFIGURATION, SERVICE, WORKLOAD,
 };
 use super::interning::Interner;
 use super::nodes::{self, NodeRecord};
@@ -17,7 +18,7 @@ use super::pods::{self, PodRecord};
 use super::storage::{self, Storage};
 use super::workloads::{self, Workload};
 use crate::error::Fallible;
-use crate::schema::{Kind, global, namespaced};
+use crate::schema::{Kind, Scope, global, namespaced};
 use crate::syntax::Object;
 use podpack_model::{Resources, Text};
 
@@ -48,6 +49,8 @@ pub const KINDS: &[Kind] = &[
     namespaced(STORAGE, "CSIStorageCapacity", "csistoragecapacities", STORAGE_CAPACITY),
     global("node.k8s.io", "RuntimeClass", "runtimeclasses", RUNTIME_CLASS),
     global("scheduling.k8s.io", "PriorityClass", "priorityclasses", PRIORITY_CLASS),
+    Kind { scope: Scope::Unread, ..namespaced("", "Service", "services", SERVICE).optional() },
+    global("kubescheduler.config.k8s.io", "KubeSchedulerConfiguration", "", SCHEDULER_CONFIGURATION),
 ];
 
 /// The records that have been read, in the order of the input.
@@ -59,6 +62,7 @@ pub struct Objects {
     pub autoscalers: Autoscalers,
     pub pod_budgets: Vec<PodBudgetRecord>,
     pub policies: Policies,
+    pub default_spreads: DefaultSpreads,
     pub storage: Storage,
     pub nodes: Vec<NodeRecord>,
     /// From CSINodes, by the name of the node.
@@ -72,12 +76,17 @@ impl Objects {
         match object.kind {
             "Pod" => self.pods.push(pods::read(object, &mut self.interner)?),
             "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" | "CronJob" => {
+                if object.kind == "Deployment" {
+                    self.default_spreads.read_deployment(object)?;
+                }
                 self.workloads.push(workloads::read(object, &mut self.interner)?)
             }
             "DaemonSet" => self.daemon_sets.push(workloads::read_template(object, object.spec, &mut self.interner)?),
             "HorizontalPodAutoscaler" => autoscalers::read_horizontal(object, &mut self.autoscalers)?,
             "ScaledObject" => autoscalers::read_scaled_object(object, &mut self.autoscalers)?,
             "PodDisruptionBudget" => self.pod_budgets.push(budgets::read_pod_budget(object)?),
+            "Service" => self.default_spreads.read_service(object),
+            "KubeSchedulerConfiguration" => self.default_spreads.read_scheduler_configuration(object)?,
             "Namespace" => admission::read_namespace(object, &mut self.policies)?,
             "LimitRange" => admission::read_limit_range(object, &mut self.policies)?,
             "PriorityClass" => admission::read_priority_class(object, &mut self.policies)?,

@@ -3,9 +3,10 @@
 pub mod admission;
 mod autoscalers;
 pub mod budgets;
+pub mod default_spreads;
 pub mod fields;
 pub mod hooks;
-mod index;
+pub mod index;
 pub mod interning;
 pub mod kinds;
 pub mod nodes;

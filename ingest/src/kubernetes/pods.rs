@@ -107,12 +107,13 @@ pub fn disruption_annotations(metadata: Field, object: &Object) -> Fallible<Disr
             }
             "karpenter.sh/do-not-evict" => disruption.do_not_evict = value.str()? == "true",
             "cluster-autoscaler.kubernetes.io/safe-to-evict" => disruption.unsafe_to_evict = value.str()? == "false",
-            "controller.kubernetes.io/pod-deletion-cost" => {
-                disruption.deletion_cost = value.str()?.parse().unwrap_or(0)
-            }
             _ => {}
         }
     }
+    // Karpenter reads the second only without the first, even where the first is malformed.
+    let costs = ["karpenter.sh/disruption-cost", "controller.kubernetes.io/pod-deletion-cost"];
+    let [own, of_replica_sets] = costs.map(|key| metadata.get("annotations").get(key));
+    disruption.deletion_cost = own.or(of_replica_sets).str()?.parse().unwrap_or(0);
     Ok(disruption)
 }
 

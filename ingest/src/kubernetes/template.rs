@@ -5,7 +5,7 @@ use super::rules;
 use crate::error::Fallible;
 use crate::syntax::Field;
 use podpack_model::{
-    HostPort, LabelSelector, NodeTerm, PodSpec, PodTerm, Resources, Spread, Text, WarningCode, Weighted,
+    ClaimReference, HostPort, LabelSelector, NodeTerm, PodSpec, PodTerm, Resources, Spread, Text, WarningCode, Weighted,
 };
 
 #[derive(Clone, Default, PartialEq)]
@@ -26,7 +26,6 @@ pub struct PodTemplate {
     pub host_network: bool,
     pub service_account: Text,
     pub gated: bool,
-    pub claims_devices: bool,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -97,6 +96,7 @@ impl PodTemplate {
                 required_terms: rules::node_terms(node_affinity.get(REQUIRED))?,
                 preferred_terms,
                 tolerations: rules::tolerations(spec.get("tolerations"))?,
+                claim_references: spec.get("resourceClaims").list(claim_reference)?,
                 ..PodSpec::default()
             },
             containers,
@@ -110,7 +110,6 @@ impl PodTemplate {
             host_network,
             service_account: spec.get("serviceAccountName").or(spec.get("serviceAccount")).text()?,
             gated: spec.get("schedulingGates").items()?.next().is_some(),
-            claims_devices: spec.get("resourceClaims").items()?.next().is_some(),
         })
     }
 
@@ -168,6 +167,13 @@ fn container(field: Field, role: Role, host_network: bool) -> Fallible<Container
     })
 }
 
+fn claim_reference(field: Field) -> Fallible<ClaimReference> {
+    let source = field.get("source").or(field);
+    let template = source.get("resourceClaimTemplateName");
+    let target = source.get("resourceClaimName").or(template).text()?;
+    Ok(ClaimReference { name: field.get("name").text()?, target, is_template: template.is_set() })
+}
+
 fn weight(field: Field) -> Fallible<i32> {
     field.get("weight").integer()?.ok_or_else(|| field.get("weight").absent())
 }
@@ -200,7 +206,7 @@ fn pod_rule(field: Field, is_anti: bool, weight: Option<i32>) -> Fallible<PodRul
     })
 }
 
-fn spread(field: Field) -> Fallible<(Spread, Vec<Text>)> {
+pub(super) fn spread(field: Field) -> Fallible<(Spread, Vec<Text>)> {
     let positive = |key| match field.get(key).integer::<i32>()? {
         Some(..=0) => Err(field.get(key).refuse("must be at least 1")),
         number => Ok(number.map(i32::unsigned_abs)),

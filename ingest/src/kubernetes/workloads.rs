@@ -18,12 +18,15 @@ const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// The labels that differ between the replicas of one workload.
 pub const NUMBERING_LABELS: [&str; 3] = [POD_NAME, POD_INDEX, COMPLETION_INDEX];
 
+#[derive(Clone)]
 pub struct Workload {
     pub place: Place,
     pub namespace: Text,
     /// Its own kind and name.
     pub this: Arc<Owner>,
     pub owner: Option<Owner>,
+    /// What its pods are named after, if that is not its own name.
+    pub pod_name: Option<Text>,
     /// How many pods its controller wants now; `None` if it makes none whatever an autoscaler says.
     pub replicas: Option<u32>,
     pub first_ordinal: u32,
@@ -115,6 +118,7 @@ pub fn read_template(object: &Object, spec: Field, interner: &mut Interner) -> F
         namespace: object.namespace(),
         this: Arc::new(Owner { kind: spec.intern(object.kind), name: object.name()? }),
         owner: object.owner()?,
+        pod_name: None,
         replicas: None,
         first_ordinal: 0,
         indexed: false,
@@ -152,6 +156,11 @@ impl Workload {
         &*self.this.kind == kind
     }
 
+    /// What the ids of its replicas start with.
+    pub fn id_prefix(&self) -> String {
+        format!("{}/{}-", self.namespace, self.pod_name.as_ref().unwrap_or(&self.this.name))
+    }
+
     /// The number in a pod's id, if the id has the form `NAMESPACE/NAME-NUMBER`.
     pub fn ordinal_of(&self, id: &str) -> Option<u64> {
         let number = id.split_once('/')?.1.strip_prefix(&*self.this.name)?.strip_prefix('-')?;
@@ -179,6 +188,7 @@ impl Workload {
             namespace: pod.namespace().clone(),
             this: owner.clone(),
             owner: None,
+            pod_name: None,
             replicas: Some(0),
             first_ordinal: 0,
             indexed: false,

@@ -18,9 +18,12 @@ pub use render::Renderer;
 
 use crate::assembly::{self, Rollout};
 use crate::error::{Fallible, Place};
+use crate::kubernetes::default_spreads::karpenters_constraints;
+use crate::kubernetes::fields::workloads::SCHEDULER_CONFIGURATION;
 use crate::locations::{self, Location};
 use crate::options::ReadOptions;
 use crate::registry::Input;
+use crate::schema::Shape;
 use crate::syntax::field::{Context, Document};
 use crate::syntax::stream::{self, decode};
 use crate::syntax::tape::{ObjectLimit, Part};
@@ -244,6 +247,24 @@ pub fn read_pod(pod: &serde_json::Value) -> Result<Pod, InputError> {
     let mut reader = Reader::default();
     reader.add_object("", &list)?;
     assembly::only_pod(reader.input).ok_or_else(|| InputError::new("the object is not a Pod"))
+}
+
+/// If this is Karpenter's Deployment, its default spreads as a KubeSchedulerConfiguration, with the shape of one.
+///
+/// A snapshot keeps no container's arguments or variables, so it holds that object in their place.
+pub fn scheduler_configuration_in(object: &serde_json::Value) -> Option<(Shape, serde_json::Value)> {
+    let (text, mut found) = ((object["kind"] == "Deployment").then(|| object.to_string())?, None);
+    each_part(text.as_bytes(), ObjectLimit::MANIFEST, |_, root| {
+        karpenters_constraints(root, |list| list.decode::<serde_json::Value>()).map(|list| found = list)
+    })
+    .ok()?;
+    let plugin = serde_json::json!({"name": "PodTopologySpread", "args": {"defaultConstraints": found?}});
+    let configuration = serde_json::json!({
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"pluginConfig": [plugin]}],
+    });
+    Some((SCHEDULER_CONFIGURATION, configuration))
 }
 
 fn each_part(stream: impl Read, limit: ObjectLimit, mut take: impl FnMut(Part, Field) -> Fallible<()>) -> Fallible<()> {

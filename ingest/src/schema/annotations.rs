@@ -10,6 +10,7 @@ pub const GROUP_TAINTS: &str = "capacity.cluster-autoscaler.kubernetes.io/taints
 /// The annotations that planning reads, and whether their values name something of the user's.
 const ANNOTATIONS: &[(&str, bool)] = &[
     ("karpenter.sh/do-not-disrupt", false),
+    ("karpenter.sh/disruption-cost", false),
     ("karpenter.sh/do-not-evict", false),
     ("karpenter.sh/do-not-consolidate", false),
     ("karpenter.sh/nodepool-hash", false),

@@ -13,6 +13,8 @@ pub struct Kind {
     pub plural: &'static str,
     pub scope: Scope,
     pub shape: Shape,
+    /// A live read that may not list it goes on without it. The pods that need it are then refused, or earn a warning.
+    pub is_optional: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,14 +26,18 @@ pub enum Scope {
 }
 
 pub const fn global(group: &'static str, name: &'static str, plural: &'static str, shape: Shape) -> Kind {
-    Kind { group, name, plural, scope: Scope::Cluster, shape }
+    Kind { group, name, plural, scope: Scope::Cluster, shape, is_optional: false }
 }
 
 pub const fn namespaced(group: &'static str, name: &'static str, plural: &'static str, shape: Shape) -> Kind {
-    Kind { group, name, plural, scope: Scope::Namespaced, shape }
+    Kind { group, name, plural, scope: Scope::Namespaced, shape, is_optional: false }
 }
 
 impl Kind {
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
     /// No third party owns a group without a dot, so `v1` or `extensions` on a known kind still means that kind.
     pub fn matches(&self, group: &str, name: &str) -> bool {
         self.name == name && (self.group == group || !group.contains('.'))

@@ -28,6 +28,8 @@ pub enum Shape {
     Amounts,
     /// A snapshot keeps only those that planning reads.
     Annotations,
+    /// A device's, by name. Selectors read their values, so only those that identify one device are replaced.
+    DeviceAttributes,
     /// A requirement, taint or toleration, whose key decides whether its values are private.
     Condition,
     /// An object of which these fields are read, with those of any entry named `..`. Other fields pass in silence.

@@ -1,5 +1,6 @@
 //! `-o nodeclaims`: the objects that ask Karpenter for a plan's new nodes.
 
+mod devices;
 mod requirements;
 
 use std::collections::BTreeMap;
@@ -68,6 +69,7 @@ impl Claims {
             };
             let mut requests = requests_of(&pods);
             requests.add(&least_daemon_requests(&mut daemons, node, &launch));
+            requests.retain(|resource, _| devices::is_listed_by_node(resource, &pods, launch.choices[0].0));
             let wave = waves.get(&node.name).copied();
             items.push(Claim { node, pods, launch, template, requests, slots, wave, cluster }.object(&shared_keys));
         }
@@ -146,6 +148,9 @@ impl Claim<'_> {
         annotations.insert(NODE_ANNOTATION, self.node.name.clone());
         if let Some(slots) = &self.slots {
             annotations.insert(slots::ANNOTATION, &**slots);
+        }
+        if let Some(drivers) = devices::drivers(&self.pods, self.launch.choices[0].0) {
+            annotations.insert(devices::DRIVERS_ANNOTATION, drivers);
         }
         // Karpenter copies annotations to the Node, and would otherwise remove it while it waits empty for its pods.
         annotations.insert("karpenter.sh/do-not-disrupt", "true");

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::num::ParseIntError;
 use std::str::FromStr;
 
-use podpack_model::{Operator, Pod, Requirement};
+use podpack_model::{Operator, Pod, Requirement, restates_devices};
 
 /// Labels that Kubernetes adds to a pod and that its template lacks.
 const GENERATED_LABELS: [&str; 4] = ["pod-template-hash", "controller-revision-hash", "controller-uid", "job-name"];
@@ -30,7 +30,7 @@ fn describe(pod: &Pod, out: &mut impl Write) -> fmt::Result {
     for (key, value) in pod.labels.iter().filter(|(key, _)| !is_generated(key)) {
         writeln!(out, "label {key} {value}")?;
     }
-    for (resource, amount) in spec.requests.iter().filter(|(_, amount)| *amount != 0) {
+    for (resource, amount) in spec.requests.iter().filter(|(name, amount)| *amount != 0 && !restates_devices(name)) {
         writeln!(out, "request {resource} {amount}")?;
     }
     describe_term("selector", &spec.node_selector, out)?;
@@ -62,7 +62,7 @@ fn describe_term(kind: &str, requirements: &[Requirement], out: &mut impl Write)
 }
 
 fn is_generated(key: &str) -> bool {
-    GENERATED_LABELS.contains(&key) || GENERATED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    GENERATED_LABELS.contains(&key) || restates_devices(key) || GENERATED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {

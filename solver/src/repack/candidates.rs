@@ -57,6 +57,11 @@ impl Candidate<'_> {
     pub fn saving_per_move(&self, rebought: f64) -> f64 {
         (self.price.dollars() - self.covered - rebought * self.pod_cost) / (self.movable.len() as f64).max(1e-9)
     }
+
+    /// The harm in evicting its pods, in which an ordinary pod counts as 1.
+    pub fn disruption_cost(&self) -> f64 {
+        self.movable.iter().map(|movable| eviction_cost(movable.pod)).sum()
+    }
 }
 
 /// Every node, as a candidate or as the reason that it is none.

@@ -124,9 +124,9 @@ impl<'s> Cluster<'s> {
             }
         }
         domain_locks::attach(&problem, &mut cluster.candidates);
-        cluster.candidates.sort_by(|a, b| {
-            b.goes_anyway().cmp(&a.goes_anyway()).then(b.saving_per_move(1.0).total_cmp(&a.saving_per_move(1.0)))
-        });
+        // Nodes are drained in this order.
+        let worth = |candidate: &Candidate| candidate.waste() / candidate.disruption_cost().max(1e-9);
+        cluster.candidates.sort_by(|a, b| b.goes_anyway().cmp(&a.goes_anyway()).then(worth(b).total_cmp(&worth(a))));
         cluster.off_unsettled_nodes = off_unsettled_nodes(snapshot);
         Ok(cluster)
     }

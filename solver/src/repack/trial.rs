@@ -38,6 +38,8 @@ pub(super) struct Score {
     pub change: Price,
     /// Running pods only.
     pub moves: usize,
+    /// In the units of the `karpenter.sh/disruption-cost` annotation.
+    disruption: i64,
     removals: usize,
 }
 
@@ -195,6 +197,9 @@ impl<'s> Trial<'_, 's> {
             drifted: Reverse(removal.nodes.iter().filter(|&&id| self.cluster.candidates[id].is_drifted()).count()),
             change: Price(bill_change.0 + penalties),
             moves: self.cluster.moves(&removal.nodes),
+            disruption: (removal.nodes.iter())
+                .map(|&id| (self.cluster.candidates[id].disruption_cost() * f64::from(1 << 27)) as i64)
+                .sum(),
             removals: removal.nodes.len(),
         };
         let Schedule { moves, waves, loads, .. } = schedule;

@@ -76,7 +76,7 @@ fn cordoned_and_deleting_nodes_take_no_pods() {
 }
 
 #[test]
-fn a_pod_with_a_resource_claim_may_not_be_placed() {
+fn a_pod_whose_resource_claim_is_missing_may_not_be_placed() {
     let web = pod("web", "1").spec(json!({"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}));
     given(&[web]).rejects(Rule::RefusedPod, &all_on(small("a"), &["web"]));
 }

@@ -80,12 +80,10 @@ const OS: Shape = Table(&FieldTable {
     ..FieldTable::EMPTY
 });
 
-/// Any claim makes the pod `Unsupported`, whatever it names.
-const RESOURCE_CLAIM: Shape = Table(&FieldTable {
-    read: &[("name", Name)],
-    harmless: &["resourceClaimName", "resourceClaimTemplateName", "source"],
-    unmodelled: &[],
-});
+const CLAIM_TARGET: Shape = all_read![("resourceClaimName", Name), ("resourceClaimTemplateName", Name)];
+/// Until Kubernetes 1.31 the target stood under `source`.
+const RESOURCE_CLAIM: Shape = all_read![("name", Name), ("source", CLAIM_TARGET), ("..", CLAIM_TARGET)];
+const CLAIM_STATUS: Shape = Fields(&[("name", Name), ("resourceClaimName", Name)]);
 
 pub const CONTAINER: Shape = Table(&FieldTable {
     read: &[("name", Name), ("resources", RESOURCES), ("restartPolicy", Plain), ("ports", PORT)],
@@ -139,7 +137,7 @@ const POD_TERM: Shape = all_read![
     ("mismatchLabelKeys", Key),
 ];
 
-const SPREAD: Shape = all_read![
+pub const SPREAD: Shape = all_read![
     ("topologyKey", Key),
     ("labelSelector", SELECTOR),
     ("matchLabelKeys", Key),
@@ -216,6 +214,8 @@ const POD_STATUS: Shape = Fields(&[
     ("nominatedNodeName", Name),
     ("conditions", CONDITIONS),
     ("resize", Plain),
+    ("resourceClaimStatuses", CLAIM_STATUS),
+    ("extendedResourceClaimStatus", CLAIM_STATUS),
     ("containerStatuses", CONTAINER_STATUS),
     ("initContainerStatuses", CONTAINER_STATUS),
 ]);

@@ -1,7 +1,7 @@
 //! What makes pods, what limits their eviction, and what admission adds to them.
 
 use super::nodes::CLAIM;
-use super::pods::POD;
+use super::pods::{POD, SPREAD};
 use crate::schema::Shape::{self, Amounts, Condition, Fields, Labels, Plain, PriorityClass};
 use crate::schema::common::{CONDITIONS, METADATA, REFERENCE, SELECTOR};
 
@@ -56,6 +56,11 @@ const BUDGET_STATUS: Shape = Fields(&[
 ]);
 
 pub const POD_BUDGET: Shape = Fields(&[("metadata", METADATA), ("spec", BUDGET_SPEC), ("status", BUDGET_STATUS)]);
+
+pub const SERVICE: Shape = Fields(&[("metadata", METADATA), ("spec", Fields(&[("selector", Labels)]))]);
+
+const PLUGIN: Shape = Fields(&[("name", Plain), ("args", Fields(&[("defaultConstraints", SPREAD)]))]);
+pub const SCHEDULER_CONFIGURATION: Shape = Fields(&[("profiles", Fields(&[("pluginConfig", PLUGIN)]))]);
 
 pub const NAMESPACE: Shape = Fields(&[("metadata", METADATA)]);
 

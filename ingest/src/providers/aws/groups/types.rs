@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::group::{Group, TypeFilter};
+use crate::devices::common_devices;
 use crate::karpenter::observed::Observed;
 use crate::karpenter::pools::PoolRecord;
 use crate::kubernetes::nodes::{Member, label};
@@ -133,7 +134,8 @@ impl Group {
     /// A type with the least of each resource among the choices, and the name and price of the dearest.
     fn guaranteed_type(&self) -> Option<InstanceType> {
         let (dearest, highest) = self.choices.first()?;
-        let mut guaranteed = InstanceType { offerings: Vec::new(), ..dearest.clone() };
+        let devices = common_devices(self.choices.iter().map(|(instance_type, _)| instance_type));
+        let mut guaranteed = InstanceType { offerings: Vec::new(), devices, ..dearest.clone() };
         for (instance_type, offering) in &self.choices {
             for (least, other) in [
                 (&mut guaranteed.capacity, &instance_type.capacity),
