@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use podpack_model::{MinValuesPolicy, PreferencePolicy, RepackSettings, Settings};
+use podpack_model::{MinValuesPolicy, Plan, PreferencePolicy, RepackSettings, Settings};
 
 use crate::Error;
 use crate::error::check_fraction;
@@ -32,6 +32,11 @@ pub struct Options {
     pub max_price_ratio: Option<f64>,
     /// A repack moves no pod onto spot unless it is on spot already.
     pub keep_spot_share: bool,
+    /// The solve stops once its plan is proven to be within this fraction of the cheapest. With `None` and no deadline,
+    /// it stops when more work stops paying.
+    pub gap: Option<f64>,
+    /// An earlier plan, whose placements stay where they are still valid unless moving them saves over `gap`, or 1%.
+    pub from: Option<Arc<Plan>>,
 }
 
 /// The algorithm.
@@ -113,6 +118,8 @@ impl Options {
             settings: self.settings(),
             deadline: podpack_model::Deadline { at: self.deadline, cancel: self.cancel.clone() },
             seed: self.seed,
+            gap: self.gap,
+            earlier: self.from.clone(),
             ..podpack_solver::Options::default()
         }
     }

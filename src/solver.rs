@@ -5,6 +5,7 @@ use std::fmt;
 use podpack_model::RepackSettings;
 use podpack_solver::CatalogCache;
 
+use crate::error::check_fraction;
 use crate::{Catalog, Comparison, CostCheck, Error, Options, Plan, RepackOptions, Snapshot, Verdict, pipeline};
 
 /// Makes plans. Keep one for the life of the process; any number of threads may share it.
@@ -46,10 +47,11 @@ impl Solver {
 
     /// Says what a change adds to the cost of its base. The figure depends on neither the strategy nor the seed.
     pub fn check(&self, comparison: Comparison, options: &Options) -> Result<CostCheck, Error> {
-        pipeline::check(comparison.0, &options.for_solver(), None, &self.cache)
+        pipeline::check(comparison.0, &Options { from: None, ..options.clone() }.for_solver(), None, &self.cache)
     }
 
     fn plan(&self, snapshot: &Snapshot, options: &Options, repack: Option<&RepackSettings>) -> Result<Solution, Error> {
+        options.gap.map(|gap| check_fraction("gap", gap)).transpose()?;
         let plan = pipeline::plan(&snapshot.cluster, &options.for_solver(), repack, &self.cache)?;
         let warnings = pipeline::solve_warnings(&snapshot.cluster, &plan).iter().map(ToString::to_string).collect();
         Ok(Solution { plan, warnings })

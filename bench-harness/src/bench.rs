@@ -208,7 +208,9 @@ fn judge(plan_path: &Path, snapshot: &Snapshot, task: Task, mut sample: Sample) 
         cost: Some(cost),
         cost_before: is_repack.then(|| cost_without(&BTreeSet::new())),
         lower_bound,
-        gap: lower_bound.filter(|bound| *bound > 0.0).map(|bound| cost / bound - 1.0),
+        gap: (summary.same_preferences_lower_bound.or(lower_bound))
+            .filter(|bound| *bound > 0.0)
+            .map(|bound| cost / bound - 1.0),
         reference_cost: summary.reference_hourly_cost,
         moves: peer.moves.unwrap_or_else(|| plan.placements.iter().filter(|placed| placed.from.is_some()).count()),
         unplaced: verdict.unplaced,

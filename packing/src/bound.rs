@@ -25,5 +25,9 @@ pub fn column_bound(packing: &Packing, work: u64, stop: Stop) -> f64 {
         return 0.0;
     }
     let known = packing.catalog.with_unused(construct(packing, stop));
-    if suits_columns(&known) { farley_bound(packing, &known, work, stop) * (1.0 - TOLERANCE) } else { 0.0 }
+    if suits_columns(packing.catalog, &known) {
+        farley_bound(packing, &known, work, stop) * (1.0 - TOLERANCE)
+    } else {
+        0.0
+    }
 }

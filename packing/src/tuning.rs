@@ -41,6 +41,8 @@ pub const TYPES_A_ROUND: usize = 8;
 pub const BOUND_GAP: f64 = 1e-4;
 /// The same when it is solved to be rounded, which loses more than this anyway.
 pub const ROUNDING_GAP: f64 = 2e-3;
+/// Each further round takes longer and gains less, so that gap widens to this as the LP uses up its work.
+pub const ROUNDING_GAP_AT_LAST: f64 = 0.25;
 /// Rounding chooses among this many bins for each item. More fit better, in quadratic time.
 pub const ROUNDING_BATCH: usize = 48;
 
@@ -51,8 +53,10 @@ pub const ROUNDING_BATCH: usize = 48;
 pub const TOLERANCE: f64 = 1e-6;
 /// The master LP has a row for each item, and is too slow with more.
 pub const MASTER_MOST_ITEMS: usize = 600;
-/// It is used where most bins hold no more items than this. With more, pricing is inexact and there is little to gain.
+/// It is used where bins of no more items than this are most of the cost. With more, pricing is inexact and there is little to gain.
 pub const MOST_ITEMS_IN_A_COLUMN: u32 = 12;
+/// A bound that is under this share of the LP after a quarter of its work is given up, as it will not catch up.
+pub const PROMISING_BOUND: f64 = 0.5;
 /// The first columns are worth this share of their price at the estimated values. Lower makes a larger first LP.
 pub const FIRST_COLUMN_VALUE: f64 = 0.97;
 /// The fewest and most columns that enter at once: fewer solves against a larger LP.
@@ -104,10 +108,17 @@ pub const ROUND_WORK: u64 = 3_000_000;
 pub const MASTER_WORK: u64 = 4000;
 /// How many units of column generation's work take as long as one of the search's.
 pub const COLUMN_WORK: u64 = 3;
-/// A search has stalled if the later half of its work saved less than this share of the cost. Less is slower.
-pub const STALL_SAVING: f64 = 0.0005;
-/// It does at least this share of its work first, as early rounds often gain nothing by chance.
+/// The first turn of column generation comes once all the work, at the search's rate, would close no more than this
+/// share of the gap. More gives it turns where the search does better.
+pub const SLOW_SEARCH: f64 = 0.5;
+/// A run has stalled if the later half of its work saved less than this share of the cost. Less is slower.
+pub const STALL_SAVING: f64 = 0.001;
+/// It first does this share of its work, and this much for each pair of an item and a bin type. Less stops by chance.
 pub const LEAST_BEFORE_STALL: f64 = 0.15;
+pub const WORK_A_PAIR: u64 = 500;
+/// While the later half of its work saved this share of the cost, a run goes on, up to this multiple of its work.
+pub const EXTRA_WORK_SAVING: f64 = 0.01;
+pub const MOST_EXTRA_WORK: f64 = 3.0;
 
 // The exact methods
 

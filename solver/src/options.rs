@@ -33,6 +33,8 @@ pub struct Options {
     pub needs_no_bound: bool,
     /// Treats a handful of pods like any larger input, so that tests can hold the LP bounds against brute force.
     pub skip_exhaustive_search: bool,
+    /// The same for a few kinds of pod.
+    pub skip_exact_methods: bool,
     pub on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 

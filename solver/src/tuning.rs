@@ -27,6 +27,8 @@ pub(crate) const EXHAUSTIVE_SPOT_MARKETS: usize = 16;
 
 /// The exact methods' work on a small problem, up to half a second. With less, fewer optima are proved.
 pub(crate) const EXACT_WORK: u64 = 25_000_000;
+/// The same for `fast`: a few milliseconds.
+pub(crate) const FAST_EXACT_WORK: u64 = 500_000;
 /// The same under a time limit, which also limits the memory that they take.
 pub(crate) const TIMED_EXACT_WORK: u64 = 500_000_000;
 /// Up to this many independent parts of one size each get that work in full, and none gets less than this share of it.
@@ -57,7 +59,7 @@ pub(crate) const LEAST_BOUND_WORK: u64 = 50_000_000;
 pub(crate) const COLUMN_BOUND_GAP: f64 = 1.005;
 /// Under a time limit it may have this many times the default work, since the clock is what stops it.
 pub(crate) const TIMED_COLUMN_BOUND_WORK: u64 = 40;
-/// Each way for the heaviest pools to be used up is an LP of its own. With this many, the bound ignores the weights.
+/// Each way for the heavy pools to be used up is an LP of its own. More cases are slower, and give a tighter bound.
 pub(crate) const MOST_WEIGHT_CASES: usize = 4;
 
 /// How many ever lower caps on the spot markets are packed under, each as long as `fast` takes.

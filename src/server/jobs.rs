@@ -88,7 +88,7 @@ impl Job for ValidateQuery {
 
     fn run(&self, planner: &Planner, body: Vec<u8>, deadlines: &Deadlines) -> Result<Answer, Refusal> {
         let mut reader = planner.read(&self.input, body, deadlines)?;
-        let plan = reader.take_plan().ok_or_else(|| Refusal::bad_request("the body holds no object of kind Plan"))?;
+        let plan = take_plan(&mut reader)?;
         let snapshot = pipeline::finish_reading(reader)?;
         let verdict = podpack_validators::validate(&snapshot, &plan, &self.rules.settings());
         let json = to_json(&verdict::document(&verdict, &snapshot.warnings), &deadlines.answer)?;
@@ -180,9 +180,11 @@ impl Planner {
         if query.unsteered && repack.is_some() {
             return Err(Refusal::bad_request(format!("query: {}", unsteered::NOT_FOR_REPACK)));
         }
-        let reader = self.read(&query.input, body, deadlines)?;
+        let mut reader = self.read(&query.input, body, deadlines)?;
+        let earlier = query.from.then(|| take_plan(&mut reader)).transpose()?;
         let snapshot = pipeline::finish_reading_for(reader, &query.solver.options())?;
         let mut options = query.solver.options();
+        options.earlier = earlier.map(Arc::new);
         options.deadline.cancel = deadlines.work.cancel.clone();
         let mut plan = pipeline::plan(&snapshot, &options, repack.map(RepackFlags::settings).as_ref(), &self.cache)?;
         if deadlines.work.is_cancelled() {
@@ -210,6 +212,10 @@ impl Planner {
         };
         Ok(Answer { json, warnings: plan.warnings })
     }
+}
+
+fn take_plan(reader: &mut Reader) -> Result<Plan, Refusal> {
+    reader.take_plan().ok_or_else(|| Refusal::bad_request("the body holds no object of kind Plan"))
 }
 
 fn to_json(value: &impl Serialize, deadline: &Deadline) -> Result<Vec<u8>, Refusal> {

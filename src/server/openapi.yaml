@@ -195,6 +195,7 @@ components:
         referenceHourlyCost: {type: number, description: Of the new nodes of Karpenter's greedy.}
         referencePlaced: {type: integer, description: The pods that this greedy places.}
         lowerBound: {type: number}
+        samePreferencesLowerBound: {type: number, description: For the plans in which each pod keeps what it keeps here.}
         currentHourlyCost: {type: number, description: Of all priced nodes before a repack.}
         resultingHourlyCost: {type: number, description: Of all priced nodes after a repack.}
         resultingReferenceHourlyCost: {type: number, description: The same if that greedy placed every movable pod.}

@@ -32,6 +32,9 @@ pub struct SolveQuery {
     /// Launch in steps, which keeps the saving where kube-scheduler is not steered; not for a repack
     #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value = "false")]
     pub unsteered: bool,
+    /// Start from the Plan that is among the objects: its placements stay unless moving them saves over gap, or else 1%
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value = "false")]
+    pub from: bool,
     #[command(flatten)]
     pub input: InputQuery,
     #[command(flatten)]

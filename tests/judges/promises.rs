@@ -33,7 +33,7 @@ pub fn check_promises(snapshot: &Snapshot, strategies: &[Strategy], settings: &S
     })
 }
 
-fn check_plan(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settings: &Settings) -> Result<()> {
+pub fn check_plan(snapshot: &Snapshot, plan: &Plan, reference: Option<&Plan>, settings: &Settings) -> Result<()> {
     let verdict = validate(snapshot, plan, settings);
     let worse = reference.and_then(|reference| compare(snapshot, plan, reference, settings));
     if let Some(violation) = verdict.violations.first().or(worse.as_ref()) {

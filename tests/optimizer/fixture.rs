@@ -4,6 +4,7 @@ use podpack_model::Plan;
 use podpack_solver::{CatalogCache, Options, Strategy};
 use serde_json::{Value, json};
 
+pub const GIB: i64 = 1 << 30;
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub struct Cluster {
@@ -73,4 +74,31 @@ impl Cluster {
         assert!(plan.summary.lower_bound <= Some(plan.summary.hourly_cost), "{:?}", plan.summary);
         plan
     }
+}
+
+pub fn repelling(app: &str) -> Value {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+pub fn spread_over_zones(app: &str) -> Value {
+    let selector = json!({"matchLabels": {"app": app}});
+    json!({"topologySpreadConstraints": [
+        {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}
+    ]})
+}
+
+/// The large type is dearer for its size, which the greedy finds out too late.
+pub fn two_sizes(zones: &[&str]) -> Cluster {
+    Cluster::new().instance_type("small", 4, 16, 0.1, zones).instance_type("large", 64, 256, 3.2, zones)
+}
+
+pub fn many_services() -> Cluster {
+    let mut random = fastrand::Rng::with_seed(5);
+    let cluster = two_sizes(&["a", "b", "c"]).instance_type("medium", 16, 128, 0.52, &["a", "b", "c"]);
+    (0..60).fold(cluster.pool("general", json!({})), |cluster, service| {
+        let name = format!("service-{service}");
+        let rule = [json!({}), repelling(&name), spread_over_zones(&name)][service % 3].clone();
+        cluster.deployment(&name, random.u32(1..9), random.i64(1..30) * 100, random.i64(1..24) * GIB / 2, rule)
+    })
 }

@@ -1,16 +1,16 @@
 //! The optimizer on inputs built so that the right answer is known, and large enough to set off each reduction.
 
+mod effort;
 mod fixture;
+mod parts;
 mod spot_share;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use fixture::{Cluster, ZONE};
+use fixture::{Cluster, GIB, ZONE, many_services, repelling, spread_over_zones, two_sizes};
 use podpack_solver::{Options, Progress, Strategy};
 use serde_json::json;
-
-const GIB: i64 = 1 << 30;
 
 /// Cuts nodes of 64 CPUs and 256 GiB into pieces of odd sizes, so that exactly `nodes` of them hold the pieces.
 fn cut_from_whole_nodes(nodes: usize, pieces: usize, spare_percent: i64) -> Cluster {
@@ -49,23 +49,6 @@ fn the_bound_sees_room_that_large_pods_must_waste() {
     }
     let plan = cluster.solve(Strategy::Optimize);
     assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(30.0), 30.0));
-}
-
-fn repelling(app: &str) -> serde_json::Value {
-    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
-    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
-}
-
-fn spread_over_zones(app: &str) -> serde_json::Value {
-    let selector = json!({"matchLabels": {"app": app}});
-    json!({"topologySpreadConstraints": [
-        {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}
-    ]})
-}
-
-/// The large type is dearer for its size, which the greedy finds out too late.
-fn two_sizes(zones: &[&str]) -> Cluster {
-    Cluster::new().instance_type("small", 4, 16, 0.1, zones).instance_type("large", 64, 256, 3.2, zones)
 }
 
 #[test]
@@ -121,6 +104,47 @@ fn a_dear_heavy_pool_is_used_up_first_and_the_bound_knows() {
 }
 
 #[test]
+fn the_bound_knows_that_several_heavy_pools_are_all_used_up() {
+    let only = |name: &str| json!([{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": [name]}]);
+    let heavy = |weight: u32| json!({"weight": weight, "limits": {"cpu": 64}, "requirements": only("large")});
+    let cluster =
+        (1..=6).fold(two_sizes(&["a"]), |cluster, number| cluster.pool(&format!("heavy{number}"), heavy(number)));
+    let cluster =
+        cluster.pool("general", json!({"requirements": only("small")})).deployment("web", 424, 1000, GIB, json!({}));
+    let summary = cluster.solve(Strategy::Optimize).summary;
+    assert_eq!((summary.hourly_cost, summary.lower_bound), (20.2, Some(20.2)));
+}
+
+#[test]
+fn a_spread_is_balanced_around_the_zone_where_nodes_are_cheap() {
+    // Nine pods need three in each zone, and the tenth is free only in the last.
+    let cluster = Cluster::new()
+        .pool("general", json!({}))
+        .instance_type("three", 3, 16, 0.3, &["a", "b"])
+        .instance_type("four", 4, 16, 0.1, &["c"])
+        .deployment("web", 10, 1000, GIB, spread_over_zones("web"));
+    let summary = cluster.solve(Strategy::Optimize).summary;
+    assert_eq!((summary.placed, summary.hourly_cost, summary.lower_bound), (10, 0.7, Some(0.7)));
+}
+
+#[test]
+fn one_preference_given_up_does_not_take_the_others_out_of_the_second_bound() {
+    let prefer = |zone| json!({"weight": 1, "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}});
+    let preferring = |zone| json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [prefer(zone)]}}});
+    let cluster = Cluster::new()
+        .pool("general", json!({}))
+        .instance_type("cheap", 4, 16, 0.1, &["a"])
+        .instance_type("dear", 4, 16, 0.2, &["b"])
+        .deployment("web", 40, 1000, GIB, preferring("b"))
+        .deployment("lost", 4, 1000, GIB, preferring("nowhere"));
+    for skip_exact_methods in [false, true] {
+        let summary = cluster.solve_with(&Options { skip_exact_methods, ..Options::default() }).summary;
+        assert_eq!((summary.hourly_cost, summary.lower_bound), (2.1, Some(1.1)));
+        assert_eq!(summary.same_preferences_lower_bound, Some(2.1));
+    }
+}
+
+#[test]
 fn scarce_room_goes_to_the_higher_priority() {
     let cluster = two_sizes(&["a"])
         .pool("general", json!({"limits": {"cpu": 16}}))
@@ -131,16 +155,6 @@ fn scarce_room_goes_to_the_higher_priority() {
         assert_eq!(plan.summary.placed, 14);
         assert!(plan.unschedulable.iter().all(|left| left.pod.starts_with("default/batch")));
     }
-}
-
-fn many_services() -> Cluster {
-    let mut random = fastrand::Rng::with_seed(5);
-    let cluster = two_sizes(&["a", "b", "c"]).instance_type("medium", 16, 128, 0.52, &["a", "b", "c"]);
-    (0..60).fold(cluster.pool("general", json!({})), |cluster, service| {
-        let name = format!("service-{service}");
-        let rule = [json!({}), repelling(&name), spread_over_zones(&name)][service % 3].clone();
-        cluster.deployment(&name, random.u32(1..9), random.i64(1..30) * 100, random.i64(1..24) * GIB / 2, rule)
-    })
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub fn published() -> Result<Vec<(String, PublishedPacking)>> {
 }
 
 pub fn packing(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
-    const OPTIMA_WANTED: usize = 16;
+    const OPTIMA_WANTED: usize = 20;
     let seconds = bench.effort.short_limit;
     let mut heuristic =
         Target::at_most(0.0, change, format!("Never above the best published heuristic, at {seconds} s"));

@@ -7,6 +7,7 @@ mod commitments;
 mod exact;
 mod mock_api;
 mod operate;
+mod proofs;
 pub mod reading;
 mod repack;
 mod scaling;
@@ -31,6 +32,10 @@ pub enum Row {
     Optimize,
     /// `fast`, beside Karpenter.
     Fast,
+    /// Small clusters whose optimum is known.
+    Small,
+    /// A pool for each team, weighted pools, and preferences that cannot all be kept.
+    Shapes,
     /// `optimize` under the long time limit.
     Limit,
     /// `optimize` under a limit of one second.
@@ -45,6 +50,8 @@ pub enum Row {
     Threads,
     /// Time and memory from 15,000 to 1.5 million pods.
     Growth,
+    /// Time and memory from 200 to 2,000 pools.
+    Pools,
     /// A million pods in 50,000 workloads, and the whole Tianchi trace.
     Large,
     /// Reading a 150,000-pod kubectl dump.
@@ -91,6 +98,9 @@ impl Row {
             Self::Repack => known(|known| known.current.is_some()),
             Self::Exact => vec!["plain-50@1", "plain-200@1", "unique-200@1", "plain-500@1", "plain-2000@1"],
             Self::Packing if has_shared => return Ok(exact::published()?.into_iter().map(|(name, _)| name).collect()),
+            Self::Small if has_shared => return Ok(proofs::small_clusters()?.into_iter().map(|it| it.name).collect()),
+            Self::Shapes => proofs::SHAPES.into(),
+            Self::Pools => vec!["teams-4000@1", "teams-40000@1"],
             Self::Threads => vec!["fleet-2000@1", "unique-5000@1", "fleet-20000@1"],
             Self::Growth => vec!["fleet-15000@1", "fleet-150000@1", "fleet-1500000@1"],
             Self::Large => vec![scaling::MILLION, "tianchi"],
@@ -102,7 +112,7 @@ impl Row {
             Self::Check | Self::Tune if has_shared => vec!["fleet-2000", "capped-2000", "plain-2000"],
             Self::Check | Self::Tune => vec!["fleet-2000@1", "capped-2000@1", "plain-2000@1"],
             Self::Unseen => survey::UNSEEN.into_iter().chain(TRACES).collect(),
-            Self::Packing | Self::Survey => Vec::new(),
+            Self::Packing | Self::Small | Self::Survey => Vec::new(),
         };
         Ok(names.into_iter().filter(|name| has_shared || name.contains('@')).map(String::from).collect())
     }
@@ -118,7 +128,9 @@ impl Row {
             Self::Exact => exact::exact,
             Self::Packing => exact::packing,
             Self::Threads => scaling::threads,
-            Self::Growth => scaling::growth,
+            Self::Growth | Self::Pools => scaling::growth,
+            Self::Small => proofs::small,
+            Self::Shapes => proofs::shapes,
             Self::Large => scaling::large,
             Self::Reading => reading::reading,
             Self::Repack => repack::worn,

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::proofs::{GapTargets, near_default};
 use super::target::{Over, Target, Validity, speedup};
 use crate::bench::Bench;
 use crate::report::format::{self, change, over, percent, times};
@@ -10,14 +11,18 @@ use crate::solver::Solver;
 
 /// Below this many pods, fixed costs decide the ratio of two times.
 const PODS_FOR_SPEED: usize = 2000;
+const QUICK_FOR_KARPENTER: [&str; 5] = ["fleet-200", "ibm-2000", "plain-2000", "fleet-2000", "spot-5000"];
 /// The best known costs are recorded to three decimals.
 const RECORDED_PRECISION: f64 = 0.0005;
 
 pub fn optimize(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
     let mut near_best = Target::at_most(0.01, change, "At most 1% over the best known plan");
-    let mut near_bound = Target::at_most(0.05, percent, "Where none is known, at most 5% over our own bound");
-    let mut speed = Target::at_least(2.0, times, "Twice Karpenter's speed in the geometric mean, from 2,000 pods")
-        .over(Over::GeometricMean);
+    let mut gaps = GapTargets::default();
+    let mut median = Target::at_most(0.005, percent, "Under 0.5% over it in the median").over(Over::Median);
+    let mut never_slower = Target::at_least(1.0, times, "Never slower than Karpenter");
+    let mut speed = Target::at_least(12.0, times, "12 times its speed in the geometric mean").over(Over::GeometricMean);
+    let mut on_quick =
+        Target::at_least(5.0, times, "5 times over the five that it is quickest on").over(Over::GeometricMean);
     let mut validity = Validity::default();
     let mut table = Table::new(&[
         "Scenario",
@@ -34,13 +39,16 @@ pub fn optimize(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
         let ours = bench.measure(scenario, &Solver::podpack("optimize"))?;
         let karpenter = bench.measure(scenario, &Solver::karpenter())?;
         let to_best = over(ours.sound_cost(), bench.best_known(scenario));
-        match bench.best_known(scenario) {
-            Some(_) => near_best.add(scenario, to_best),
-            None => near_bound.add(scenario, ours.sound_cost().and(ours.gap())),
+        if bench.best_known(scenario).is_some() {
+            near_best.add(scenario, to_best);
         }
+        gaps.add(scenario, ours.sound_cost().and(ours.gap()));
+        median.add(scenario, ours.sound_cost().and(ours.gap()));
         let (factor, factor_cell) = speedup(ours.seconds(), &karpenter);
-        if ours.pods >= PODS_FOR_SPEED {
-            speed.add_against(&karpenter, factor);
+        never_slower.add_against(&karpenter, factor);
+        speed.add_against(&karpenter, factor);
+        if QUICK_FOR_KARPENTER.contains(&scenario.as_str()) {
+            on_quick.add_against(&karpenter, factor);
         }
         validity.add(&ours);
         table.lines.push(vec![
@@ -55,23 +63,22 @@ pub fn optimize(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
             factor_cell,
         ]);
     }
-    Ok(validity.section(&[near_best, near_bound, speed], table))
+    Ok(validity.section(&[near_best, gaps.usual, gaps.wider, median, never_slower, speed, on_quick], table))
 }
 
 pub fn fast(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
-    let mut near_best = Target::at_most(0.08, change, "At most 8% over the best known plan");
-    let mut mean = Target::at_least(200.0, times, "200 times Karpenter's speed in the geometric mean, from 2,000 pods")
-        .over(Over::GeometricMean);
+    let mut near_default = near_default();
+    let mut mean =
+        Target::at_least(1000.0, times, "1,000 times Karpenter's speed in the geometric mean, from 2,000 pods")
+            .over(Over::GeometricMean);
     let mut worst = Target::at_least(30.0, times, "30 times its speed on each of them");
     let mut validity = Validity::default();
-    let mut table = Table::new(&["Scenario", "Cost", "To best known", "To Karpenter", "Time", "Speed-up"]);
+    let mut table = Table::new(&["Scenario", "Cost", "To `optimize`", "To Karpenter", "Time", "Speed-up"]);
     for scenario in scenarios {
         let ours = bench.measure(scenario, &Solver::podpack("fast"))?;
         let karpenter = bench.measure(scenario, &Solver::karpenter())?;
-        let to_best = over(ours.sound_cost(), bench.best_known(scenario));
-        if bench.best_known(scenario).is_some() {
-            near_best.add(scenario, to_best);
-        }
+        let to_default = over(ours.sound_cost(), bench.measure(scenario, &Solver::podpack("optimize"))?.cost());
+        near_default.add(scenario, to_default);
         let (factor, factor_cell) = speedup(ours.seconds(), &karpenter);
         if ours.pods >= PODS_FOR_SPEED {
             mean.add_against(&karpenter, factor);
@@ -80,9 +87,9 @@ pub fn fast(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
         validity.add(&ours);
         let to_karpenter = change(over(ours.cost(), karpenter.cost()));
         let (cost, time) = (format::cost(&ours), format::time(&ours));
-        table.lines.push(vec![scenario.clone(), cost, change(to_best), to_karpenter, time, factor_cell]);
+        table.lines.push(vec![scenario.clone(), cost, change(to_default), to_karpenter, time, factor_cell]);
     }
-    Ok(validity.section(&[near_best, mean, worst], table))
+    Ok(validity.section(&[near_default, mean, worst], table))
 }
 
 pub fn limit(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {

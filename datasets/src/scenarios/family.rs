@@ -23,9 +23,11 @@ pub enum Family {
     Running,
     /// 200 pending pods beside `size` running nodes.
     Burst,
+    /// A tainted pool for each team of 20 pods.
+    Teams,
 }
 
-pub(super) const FAMILIES: [(&str, Family); 10] = [
+pub(super) const FAMILIES: [(&str, Family); 11] = [
     ("fleet", Family::Fleet),
     ("capped", Family::Capped),
     ("plain", Family::Plain),
@@ -36,4 +38,5 @@ pub(super) const FAMILIES: [(&str, Family); 10] = [
     ("dump", Family::Dump),
     ("running", Family::Running),
     ("burst", Family::Burst),
+    ("teams", Family::Teams),
 ];

@@ -7,6 +7,7 @@ pub(crate) mod objects;
 mod pending;
 mod running;
 mod service;
+mod teams;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -43,6 +44,7 @@ impl Scenario {
         list.extend(objects::daemon_sets())?;
         match self.family {
             Family::Unique => pending::write_unique_pods(self.size, rng, &mut list)?,
+            Family::Teams => teams::write_teams(self.size, rng, &mut list)?,
             Family::Dump => dump::write_pods(self.size, rng, &mut list)?,
             Family::Running => {
                 let nodes = self.size.div_ceil(30);
@@ -105,7 +107,7 @@ mod tests {
 
     #[test]
     fn the_size_is_the_number_of_pending_pods() {
-        for family in ["fleet", "capped", "plain", "even", "unique", "rules", "gpu", "dump"] {
+        for family in ["fleet", "capped", "plain", "even", "unique", "rules", "gpu", "dump", "teams"] {
             let snapshot = snapshot(&format!("{family}-700@3"));
             assert_eq!(snapshot.pending.len(), 700, "{family}");
             assert!(snapshot.pending.iter().all(|pod| pod.refusal.is_none()), "{family}");

@@ -6,18 +6,17 @@ use rayon::prelude::*;
 use super::pricing::{Request, price};
 use crate::construct::{ItemValues, construct_within};
 use crate::linear_program::{Entry, LinearProgram, solve_integer};
-use crate::problem::{Bin, Packing, Subset};
+use crate::problem::{Bin, Catalog, Packing, Subset};
 use crate::stop::Stop;
 use crate::tuning::{
     COLUMNS_A_ROUND, DIVE_CUTOFF, FIRST_COLUMN_VALUE, INTEGER_COLUMNS, MOST_ITEMS_IN_A_COLUMN, PRICING_WORK,
-    SMALL_REMAINDER, TOLERANCE,
+    PROMISING_BOUND, SMALL_REMAINDER, TOLERANCE,
 };
 
-/// Whether most of these bins hold few items.
-pub fn suits_columns(bins: &[Bin]) -> bool {
-    let sizes =
-        bins.iter().map(|bin| bin.contents.iter().map(|entry| entry.1).sum::<u32>()).filter(|copies| *copies > 0);
-    2 * sizes.clone().filter(|copies| *copies <= MOST_ITEMS_IN_A_COLUMN).count() > sizes.count()
+/// Whether most of the cost of these bins is for those that hold few items.
+pub fn suits_columns(catalog: &Catalog, bins: &[Bin]) -> bool {
+    let holds_few = |bin: &&Bin| bin.contents.iter().map(|entry| entry.1).sum::<u32>() <= MOST_ITEMS_IN_A_COLUMN;
+    2.0 * bins.iter().filter(holds_few).map(|bin| catalog.type_of(bin).price).sum::<f64>() > catalog.cost(bins)
 }
 
 /// Repacks the items of `known`, which may use `quotas` in all and lists existing bins even when empty.
@@ -32,7 +31,9 @@ pub fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, sto
 
 /// No solution costs less.
 pub fn farley_bound(packing: &Packing, known: &[Bin], work: u64, stop: Stop) -> f64 {
-    Master::new(packing, known, &packing.catalog.quotas, work, stop).converge(work)
+    let mut master = Master::new(packing, known, &packing.catalog.quotas, work, stop);
+    let early = master.converge(work / 4);
+    if early < PROMISING_BOUND * master.program.objective { early } else { early.max(master.converge(work)) }
 }
 
 struct Master<'a> {

@@ -108,6 +108,11 @@ impl<'a> FlowRelaxation<'a> {
 
     /// Solves the LP, starting from the bin types in `known`, until it is near enough or has had `work`.
     pub fn solve(&self, known: &[Bin], near_enough: f64, work: u64) -> Solved {
+        self.solve_widening(known, (near_enough, near_enough), work)
+    }
+
+    /// The gap that is near enough widens from the first of `gaps` to the second as the work is spent.
+    pub fn solve_widening(&self, known: &[Bin], gaps: (f64, f64), work: u64) -> Solved {
         let (catalog, stop) = (self.packing.catalog, self.stop);
         if stop.is_due() {
             return Solved::default();
@@ -140,6 +145,7 @@ impl<'a> FlowRelaxation<'a> {
             (solved.bound, solved.uses) = (solved.bound.max(proven), flow.uses());
             solved.quota_prices = Some(flow.quota_prices());
             improving.retain(|&bin_type| !flow.has(bin_type));
+            let near_enough = gaps.0.max(gaps.1 * (flow.work() as f64 / work as f64).min(1.0));
             if improving.is_empty()
                 || solved.bound >= flow.objective() * (1.0 - near_enough)
                 || flow.work() > work

@@ -6,12 +6,12 @@ use super::relaxation::FlowRelaxation;
 use crate::construct::{construct_within, stripes, top_up};
 use crate::problem::{Bin, Load, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{ROUNDING_BATCH, ROUNDING_GAP};
+use crate::tuning::{ROUNDING_BATCH, ROUNDING_GAP, ROUNDING_GAP_AT_LAST};
 
 /// `known` is some solution. The result may leave items out where limits bind.
 pub fn round_flow(packing: &Packing, known: &[Bin], least_used: &[i64], work: u64, stop: Stop) -> Vec<Bin> {
     let (catalog, relaxation) = (packing.catalog, FlowRelaxation::new(packing, least_used, stop));
-    let solved = relaxation.solve(known, ROUNDING_GAP, work);
+    let solved = relaxation.solve_widening(known, (ROUNDING_GAP, ROUNDING_GAP_AT_LAST), work);
     if solved.uses.is_empty() {
         return Vec::new();
     }

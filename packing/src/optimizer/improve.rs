@@ -56,12 +56,9 @@ impl<'m> Optimizer<'m> {
         stop: Stop,
     ) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
-        while schedule.has_work(until)
-            && rounds.cost() > enough()
-            && !schedule.has_stalled(rounds.cost())
-            && !stop.is_due()
+        while rounds.cost() > enough() && schedule.goes_on(&self.merged.packing, rounds.cost(), until) && !stop.is_due()
         {
-            schedule.advance(&self.merged.packing, &mut rounds, stop);
+            schedule.advance(&self.merged.packing, &mut rounds, enough(), stop);
             report(schedule.done(), rounds.cost());
         }
         self.bins = rounds.bins;

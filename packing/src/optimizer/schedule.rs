@@ -5,10 +5,12 @@ use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, COLUMN_PART_SIZES, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, PATIENCE, ROUND_WORK, STALL_SAVING,
+    BINS_IN_A_PART, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, MOST_EXTRA_WORK,
+    PATIENCE, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
 };
 
-/// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay.
+/// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay. Where work
+/// is counted, it also waits until the search saves less for its work than the last turn did.
 pub struct Schedule {
     work: u64,
     timed: bool,
@@ -18,7 +20,10 @@ pub struct Schedule {
     /// The work that the search gets between turns, in halves of the last turn's work.
     search_share: u64,
     stale_rounds: u32,
-    /// The work spent and the cost before each round, if a stall ends the run.
+    /// What the last round of each method saved for its work. Before any turn, that of a turn is a guess.
+    search_rate: f64,
+    turn_rate: Option<f64>,
+    /// The work spent and the cost before each round, if the savings decide when the run ends.
     history: Option<Vec<(u64, f64)>>,
 }
 
@@ -28,28 +33,50 @@ impl Schedule {
         let timed = stop.at.is_some();
         // A turn that the limit cuts short gains nothing, so there the search, which gains at once, goes first.
         let next_turn = if timed { work / 4 } else { 0 };
-        Self { work, timed, spent: 0, next_turn, turns: 0, search_share: 1, stale_rounds: 0, history: None }
+        Self {
+            work,
+            timed,
+            spent: 0,
+            next_turn,
+            turns: 0,
+            search_share: 1,
+            stale_rounds: 0,
+            search_rate: f64::INFINITY,
+            turn_rate: None,
+            history: None,
+        }
     }
 
-    /// Ends the run early once more work stops paying.
-    pub fn end_on_a_stall(&mut self) {
+    /// Ends the run early once more work stops paying, and prolongs it while that pays well.
+    pub fn follow_savings(&mut self) {
         self.history = Some(Vec::new());
     }
 
-    pub(super) fn has_stalled(&self, cost: f64) -> bool {
+    /// Whether to play another round, with this share of the work to spend.
+    pub(super) fn goes_on(&self, packing: &Packing, cost: f64, until: f64) -> bool {
         let halfway = self.history.iter().flatten().rfind(|(spent, _)| *spent <= self.spent / 2);
-        self.done() >= LEAST_BEFORE_STALL && halfway.is_some_and(|(_, then)| then - cost < cost * STALL_SAVING)
+        let Some(saving) = halfway.map(|(_, then)| (then - cost) / cost) else {
+            return self.timed || self.done() < until;
+        };
+        // Rounds try items and bin types at random, so the more pairs there are, the longer a run of bad luck can be.
+        let pairs = packing.items.len() as u64 * packing.catalog.types.len() as u64;
+        let is_early = self.done() < LEAST_BEFORE_STALL || self.spent < WORK_A_PAIR * pairs;
+        match self.done() < until {
+            true => is_early || saving >= STALL_SAVING,
+            false => until >= 1.0 && self.done() < MOST_EXTRA_WORK && saving >= EXTRA_WORK_SAVING,
+        }
     }
 
-    pub(super) fn has_work(&self, until: f64) -> bool {
-        self.timed || (self.spent as f64) < until * self.work as f64
-    }
-
-    pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, stop: Stop) {
+    /// Plays a round. A cost of `enough` would end the run.
+    pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, enough: f64, stop: Stop) {
         self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
         let mostly_new = 2 * packing.catalog.existing().len() < rounds.bins.len();
-        let is_due = self.spent >= self.next_turn && (mostly_new || self.timed && self.stale_rounds > 2);
-        if is_due && suits_columns(&rounds.bins) {
+        let turn_rate = self.turn_rate.unwrap_or(SLOW_SEARCH * (rounds.cost() - enough) / self.work as f64);
+        let may_pay = match self.timed {
+            true => mostly_new || self.stale_rounds > 2,
+            false => mostly_new && self.search_rate <= turn_rate && self.spent < self.work,
+        };
+        if self.spent >= self.next_turn && may_pay && suits_columns(packing.catalog, &rounds.bins) {
             self.turn(packing, rounds, stop);
         } else {
             self.search(rounds, stop);
@@ -68,7 +95,8 @@ impl Schedule {
             let for_three_rounds = self.work * BINS_IN_A_PART as u64 / (6 * rounds.bins.len() as u64 + 1);
             (ROUND_WORK.min(self.work / 16).min(for_three_rounds), 2)
         };
-        self.spent += rounds.play(Method::Search { work, patience }, BINS_IN_A_PART, tasks, stop);
+        let used = rounds.play(Method::Search { work, patience }, BINS_IN_A_PART, tasks, stop);
+        (self.spent, self.search_rate) = (self.spent + used, (before - rounds.cost()).max(0.0) / used as f64);
         self.stale_rounds = if rounds.cost() < before - 1e-9 { 0 } else { self.stale_rounds + 1 };
     }
 
@@ -78,7 +106,7 @@ impl Schedule {
         let parts = rounds.bins.len().div_ceil(part_size) as u64;
         let most_work = if self.timed { u64::MAX } else { (self.work - self.spent) / parts / 4 };
         let method = Method::Columns { most_work };
-        let mut searched = rounds.clone();
+        let (before, mut searched) = (rounds.cost(), rounds.clone());
         searched.rng = rounds.rng.fork();
         // One LP keeps one core busy, so the search has the others, and the better result stands.
         let searched_until = self.spent + if parts == 1 { column_work(packing.items.len()).min(most_work) } else { 0 };
@@ -89,6 +117,7 @@ impl Schedule {
         };
         let ((), used) = rayon::join(search_meanwhile, || rounds.play(method, part_size, 1, stop));
         let paid = rounds.cost() < searched.cost() * (1.0 - 1e-6);
+        self.turn_rate = Some((before - rounds.cost()).max(0.0) / used as f64);
         if searched.cost() < rounds.cost() {
             *rounds = searched;
         }

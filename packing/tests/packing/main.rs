@@ -1,6 +1,7 @@
 //! The packing's solutions and bounds, against brute force and on problems built around a known answer.
 
 mod brute_force;
+mod exact;
 mod instance;
 
 use std::sync::atomic::AtomicBool;

@@ -45,6 +45,9 @@ pub fn write(out: &mut dyn Write, report: &Report, loads: &Loads) -> io::Result<
             if let Some(bound) = summary.lower_bound {
                 costs.row("Lower bound", bound, gap(plan, bound));
             }
+            if let Some(bound) = summary.same_preferences_lower_bound.filter(|&same| Some(same) > summary.lower_bound) {
+                costs.row("With the same preferences", bound, gap(plan, bound));
+            }
         }
     }
     let launches = Launches::new(report.snapshot, plan);

@@ -153,8 +153,8 @@ impl Relaxation {
         (self.catalog, self.items, self.limits)
     }
 
-    /// With `used`, only over the plans that take at least so much of that quota. Zero if the clock is up first.
-    pub fn flow_bound(&self, used: Option<(usize, i64)>, work: u64, clock: Clock) -> Price {
+    /// Only over the plans that take at least what is `used` of some quotas. Zero if the clock is up first.
+    pub fn flow_bound(&self, used: impl IntoIterator<Item = (usize, i64)>, work: u64, clock: Clock) -> Price {
         let mut least_used = vec![0; self.catalog.quotas.len()];
         used.into_iter().for_each(|(quota, amount)| least_used[quota] = amount);
         self.bound(|packing| podpack_packing::flow_bound(packing, &least_used, work, clock.stop()))

@@ -20,6 +20,11 @@ pub(crate) struct SmallProblem<'a> {
 }
 
 impl<'a> SmallProblem<'a> {
+    /// A quick test, for before the groups are known.
+    pub fn may_suit(problem: &Problem) -> bool {
+        problem.classes.len() <= EXACT_MOST_ITEMS && problem.snapshot.pending.len() as u64 <= EXACT_MOST_COPIES
+    }
+
     pub fn suits(groups: &[PodGroup]) -> bool {
         let pods: u64 = groups.iter().map(|group| u64::from(group.count)).sum();
         groups.len() <= EXACT_MOST_ITEMS && pods <= EXACT_MOST_COPIES

@@ -10,6 +10,7 @@ mod parts;
 mod proof;
 mod reference;
 mod strategy;
+mod weight_cases;
 
 pub(crate) use commitments::{Effort, UnitPrices, pack};
 pub use entry::solve;

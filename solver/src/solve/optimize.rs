@@ -34,7 +34,9 @@ pub(super) fn optimize<'a>(
         proof.raise(incumbent.score.cost);
         return proof;
     }
-    proof.solve_if_small(incumbent, clock);
+    if !options.skip_exact_methods {
+        proof.solve_if_small(incumbent, clock);
+    }
     // An attempt that keeps more preferences than the incumbent may yet get under the baseline's cost.
     let keeps_all = incumbent.score.given_up == 0 && incumbent.score.weights_hold;
     if keeps_all && proof.is_within(incumbent.score.cost, options.gap.unwrap_or(0.0)) {
@@ -87,31 +89,34 @@ impl Effort<'_> {
         // A caller that names a time or a gap has said how much is worth doing.
         let judges_for_itself = !self.is_timed() && options.gap.is_none();
         let gap = options.gap.unwrap_or(if judges_for_itself { DEFAULT_GAP } else { 0.0 });
-        let bound = proof.bound();
-        let tightens =
-            first && !options.needs_no_bound && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP.max(1.0 + gap);
-        if tightens {
-            clock.report("bounding", 0.1, Some(Price::from_dollars(attempt.cost())));
-        }
-        let (mut schedule, tighter) = (Schedule::new(work, clock.stop()), OnceLock::new());
+        let (bound, tighter) = (proof.bound(), OnceLock::new());
+        let mut schedule = Schedule::new(work, clock.stop());
         if judges_for_itself {
-            schedule.end_on_a_stall();
+            schedule.follow_savings();
         }
         let report =
             |done: f64, cost: f64| clock.report("optimizing", 0.1 + 0.9 * done, Some(Price::from_dollars(cost)));
-        // There are two halves, since limits that the first frees or uses up change which pools the weights allow.
-        let mut run_half = |half: u64, until: f64| {
-            // When the tighter bound arrives depends on the threads, which may show only under a time limit.
-            let known = || tighter.get().filter(|_| self.is_timed() || half > 0).map_or(bound, |&new| bound.max(new));
-            let (enough, clock) = (|| known().dollars() * (1.0 + gap) + 1e-9, clock.share(until));
-            attempt.refine(options.seed ^ half, clock, |optimizer| {
-                optimizer.run(&mut schedule, until, enough, report, clock.stop())
-            });
-        };
+        // When the tighter bound arrives depends on the threads, which may show only under a time limit.
+        let known = || tighter.get().filter(|_| self.is_timed()).map_or(bound, |&new| bound.max(new));
+        let enough = || known().dollars() * (1.0 + gap) + 1e-9;
         let column_work = if self.is_timed() { TIMED_COLUMN_BOUND_WORK * work } else { work };
-        let by_columns = || tighter.set(proof.by_columns(column_work, clock.share(COLUMN_BOUND_TIME)));
-        rayon::join(|| run_half(0, 0.5), || tightens.then(by_columns));
-        run_half(1, 1.0);
+        // There are two halves, since limits that the first frees or uses up change which pools the weights allow.
+        for (half, until) in [(0, 0.5), (1, 1.0)] {
+            // Where work is counted, the search first shows how much of the gap is its own.
+            let is_due = first && !options.needs_no_bound && (half == 0) == self.is_timed();
+            let tightens = is_due && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP.max(1.0 + gap);
+            if tightens {
+                clock.report("bounding", 0.1 + 0.45 * half as f64, Some(Price::from_dollars(attempt.cost())));
+            }
+            let by_columns = || tighter.set(proof.by_columns(column_work, clock.share(COLUMN_BOUND_TIME)));
+            let search = || {
+                let clock = clock.share(until);
+                attempt.refine(options.seed ^ half, clock, |optimizer| {
+                    optimizer.run(&mut schedule, until, enough, report, clock.stop())
+                })
+            };
+            rayon::join(search, || tightens.then(by_columns));
+        }
         proof.raise(tighter.into_inner().unwrap_or(bound));
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Proof<'a> {
     }
 
     pub fn is_within(&self, cost: Price, gap: f64) -> bool {
-        // The LPs' bounds give up a millionth.
+        // The bound of an LP gives up a little for rounding errors.
         cost.dollars() <= self.bound().dollars() * (1.0 + gap + 2e-6)
     }
 
@@ -65,17 +65,26 @@ impl<'a> Proof<'a> {
     }
 
     pub fn by_columns(&self, work: u64, clock: Clock) -> Price {
-        let bound = self.same.by_columns(work, clock);
-        bound
+        self.same.by_columns(work, clock)
     }
 
-    /// Where there are few kinds of pod, looks for the optimum, and offers it to the incumbent.
+    /// Where there are few kinds of pod, looks for the optimum and for both bounds.
     pub fn solve_if_small(&mut self, incumbent: &mut Incumbent, clock: Clock) {
-        let (problem, gap, clock) = (self.problem, self.options.gap.unwrap_or(0.0), clock.share(EXACT_TIME));
+        let (gap, clock) = (self.options.gap.unwrap_or(0.0), clock.share(EXACT_TIME));
         let work = match clock.remaining() {
             Some(_) => TIMED_EXACT_WORK,
             None => (EXACT_WORK as f64 * clock.effort()) as u64,
         };
+        self.look_for_optimum(incumbent, work, clock);
+        if let Some((bounder, known)) = &mut self.as_many {
+            let found = bounder.exactly(bounder.is_scarce(), incumbent.score.cost, gap, work / 4, clock);
+            *known = found.map_or(*known, |(bound, _)| bound.max(*known));
+        }
+    }
+
+    /// Offers the incumbent what the exact methods find with this much work.
+    pub fn look_for_optimum(&mut self, incumbent: &mut Incumbent, work: u64, clock: Clock) {
+        let (problem, gap) = (self.problem, self.options.gap.unwrap_or(0.0));
         // Quotas make it far larger, so they join it only once they have spoilt a solution.
         for scarce in [false, true].into_iter().filter(|scarce| *scarce >= self.same.is_scarce()) {
             let Some((bound, draft)) = self.same.exactly(scarce, incumbent.score.cost, gap, work, clock) else {
@@ -88,10 +97,6 @@ impl<'a> Proof<'a> {
                 break;
             }
         }
-        if let Some((bounder, known)) = &mut self.as_many {
-            let found = bounder.exactly(bounder.is_scarce(), incumbent.score.cost, gap, work / 4, clock);
-            *known = found.map_or(*known, |(bound, _)| bound.max(*known));
-        }
     }
 
     /// Gives the incumbent its bounds, which are proven anew if it is no longer the plan that they were about.
@@ -101,13 +106,12 @@ impl<'a> Proof<'a> {
         }
         if !self.same.holds_for(&incumbent.score, &incumbent.best) {
             self = Self::about(self.problem, incumbent, self.options, self.same.is_scarce(), self.is_best);
-            let to_beat = incumbent.score.cost;
             let work = (EXACT_WORK as f64 * clock.effort()) as u64 / 4;
-            self.bound =
-                self.same.exactly(self.same.is_scarce(), to_beat, 0.0, work, clock).map_or(Price(0), |it| it.0);
+            let exactly = || self.same.exactly(self.same.is_scarce(), incumbent.score.cost, 0.0, work, clock);
+            self.bound = (!self.options.skip_exact_methods).then(exactly).flatten().map_or(Price(0), |found| found.0);
         }
-        if !self.has_flow_bound && !self.is_within(incumbent.score.cost, self.options.gap.unwrap_or(0.0))
-            || !self.has_flow_bound && self.as_many.as_ref().is_some_and(|as_many| as_many.1 == Price(0))
+        let lacks_one = self.as_many.as_ref().is_some_and(|as_many| as_many.1 == Price(0));
+        if !self.has_flow_bound && (lacks_one || !self.is_within(incumbent.score.cost, self.options.gap.unwrap_or(0.0)))
         {
             self.raise_by_flow(clock);
         }

@@ -8,12 +8,12 @@ use super::optimize::optimize;
 use super::proof::Proof;
 use crate::clock::Clock;
 use crate::draft::Draft;
-use crate::lowering::Attempt;
+use crate::lowering::{Attempt, SmallProblem};
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
 use crate::rules::{Valid, complete};
 use crate::spot_share;
-use crate::tuning::{FIRST_PACKING_GRACE, FLOW_TIME, POLISH_WORK_A_POD, SPOT_CAP_ROUNDS};
+use crate::tuning::{FAST_EXACT_WORK, FIRST_PACKING_GRACE, FLOW_TIME, POLISH_WORK_A_POD, SPOT_CAP_ROUNDS};
 
 /// The best valid draft that the strategy finds; for `reference`, the greedy's under the full rules. What is still
 /// valid of an `earlier` draft is completed, and is improved on if it is better than a fresh packing.
@@ -32,6 +32,12 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         incumbent.offer(complete(problem, earlier));
     }
     let attempts = first.map(|(attempt, valid)| steps.settle_pins(&mut incumbent, attempt, valid));
+    // A repack makes hundreds of quick packings, and gives the optimizer those that matter.
+    if options.strategy == Strategy::Fast && !options.needs_no_bound && SmallProblem::may_suit(problem) {
+        let scarce = attempts.iter().flatten().any(|attempt| attempt.scarce);
+        let mut proof = Proof::about(problem, &incumbent, options, scarce, false);
+        proof.look_for_optimum(&mut incumbent, FAST_EXACT_WORK, steps.first_clock);
+    }
     let is_kept = amendments.as_ref().is_some_and(|amendments| amendments.prefer(&mut incumbent));
     // What is left to do after optimizing takes less time than all that came before.
     let clock = clock.less(clock.elapsed());

@@ -12,17 +12,18 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
+use podpack_encoder::independent_parts;
 use podpack_model::keys::{INSTANCE_TYPE, ZONE};
-use podpack_model::{Plan, Price, RepackSettings, Settings, Snapshot};
+use podpack_model::{Effect, Plan, Price, RepackSettings, Settings, Snapshot};
 use podpack_solver::{CatalogCache, Options, Progress, Strategy};
-use podpack_testbed::objects::{Object, catalog, instance_type, list, object, pod, pool, requirement, snapshot};
+use podpack_testbed::objects::*;
 use podpack_validators::{check_weights, compare, validate};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use self::cluster::{Size, cluster};
 use self::exhaustive::{OutOfBudget, Score, find_better};
-use crate::promises::{OUR_STRATEGIES, check_promises, solve, valid_reference};
+use crate::promises::{OUR_STRATEGIES, check_plan, check_promises, solve, valid_reference};
 
 /// The most plans that one brute-force search replays.
 const REPLAYS: usize = 20_000;
@@ -197,7 +198,7 @@ fn no_plan_for_a_few_pods_beats_optimize() {
 
 /// Holds the bound of each tiny cluster, as `change` leaves it, against brute force. So that it tries what its name
 /// says, `matters` must be true of the plans of one cluster in ten, and the LP over whole loads must run as often.
-fn check_bounds(name: &str, options: Options, change: fn(&mut [Value]), matters: fn(&Snapshot, &Plan) -> bool) {
+fn check_bounds(name: &str, options: Options, change: fn(&mut Vec<Value>), matters: fn(&Snapshot, &Plan) -> bool) {
     const CLUSTERS: usize = 100;
     let (searches, mattered, by_columns) = (Searches::default(), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
     let counter = by_columns.clone();
@@ -215,37 +216,187 @@ fn check_bounds(name: &str, options: Options, change: fn(&mut [Value]), matters:
         mattered.fetch_add(matters(&snapshot, &plan).into(), Ordering::Relaxed);
         snapshot.pending.retain(|pod| plan.placements.iter().any(|placement| placement.pod == pod.id));
         let target = Score { cost: Price::from_dollars(bound - 1e-8), ..Score::of(&snapshot, &plan) };
-        let refutes = |other: &Plan| {
-            Score::of(&snapshot, other).cost < target.cost
-                && (settings.max_spot_share.is_some()
-                    || check_weights(&snapshot, other, Some(&plan), settings).is_empty())
+        let respects_weights = |other: &Plan| {
+            settings.max_spot_share.is_some() || check_weights(&snapshot, other, Some(&plan), settings).is_empty()
         };
+        let refutes = |other: &Plan| Score::of(&snapshot, other).cost < target.cost && respects_weights(other);
         if let Some(cheaper) = searches.find_better(&snapshot, settings, &target, &refutes) {
             bail!("the bound is {bound}, above [{}]", outline(&cheaper));
+        }
+        let same = plan.summary.same_preferences_lower_bound.unwrap_or(-1.0);
+        ensure!(
+            (bound..=plan.summary.hourly_cost).contains(&same),
+            "the second bound is {same} for [{}]",
+            outline(&plan)
+        );
+        let target = Score { cost: Price::from_dollars(same - 1e-8), ..target.clone() };
+        let refutes = |other: &Plan| {
+            Score::of(&snapshot, other).cost < target.cost
+                && keeps_the_same(&snapshot, other, &plan)
+                && respects_weights(other)
+        };
+        if let Some(cheaper) =
+            (same > bound).then(|| searches.find_better(&snapshot, settings, &target, &refutes)).flatten()
+        {
+            bail!("the second bound is {same}, above [{}]", outline(&cheaper));
         }
         Ok(())
     });
     searches.assert_most_finished();
     let (mattered, by_columns) = (mattered.into_inner(), by_columns.load(Ordering::Relaxed));
     println!("it mattered in {mattered} clusters, and {by_columns} were bounded by columns");
-    assert!(10 * mattered >= CLUSTERS && (10 * by_columns >= CLUSTERS || !options.skip_exhaustive_search));
+    assert!(10 * mattered >= CLUSTERS && (10 * by_columns >= CLUSTERS || !options.skip_exact_methods));
+}
+
+/// Whether each pod surely keeps in `other` what it keeps in `plan`. The validators only count preferences, so it must
+/// give up none in `other`, or all in `plan`.
+fn keeps_the_same(snapshot: &Snapshot, other: &Plan, plan: &Plan) -> bool {
+    let (mut start, mut before) = (other.clone(), 0);
+    start.placements.clear();
+    other.placements.iter().all(|placement| {
+        start.placements.push(placement.clone());
+        let so_far = validate(snapshot, &start, &Settings::default()).preferences_given_up;
+        let spec = &snapshot.pending.iter().find(|pod| pod.id == placement.pod).expect("it is pending").spec;
+        let taints =
+            snapshot.pools.iter().flat_map(|it| &it.taints).chain(snapshot.nodes.iter().flat_map(|it| &it.taints));
+        let soft = spec.preferred_terms.len()
+            + spec.preferred_affinity.len()
+            + spec.preferred_anti_affinity.len()
+            + spec.spreads.iter().filter(|spread| !spread.required).count()
+            + taints.filter(|taint| taint.effect == Effect::PreferNoSchedule).take(1).count();
+        let keeps_none = plan.placements.iter().any(|it| it.pod == placement.pod && it.relaxed.len() == soft);
+        std::mem::replace(&mut before, so_far) == so_far || keeps_none
+    })
+}
+
+fn by_exact_methods() -> Options {
+    Options { skip_exhaustive_search: true, ..Options::default() }
 }
 
 fn by_linear_programs() -> Options {
-    Options { skip_exhaustive_search: true, ..Options::default() }
+    Options { skip_exact_methods: true, ..by_exact_methods() }
+}
+
+/// Changes each pod that has no node, given its place among them.
+fn change_pending(objects: &mut [Value], change: impl Fn(usize, Value) -> Value) {
+    let pending = objects.iter_mut().filter(|it| it["kind"] == "Pod" && it["spec"]["nodeName"].is_null());
+    pending.enumerate().for_each(|(at, pod)| *pod = change(at, pod.take()));
+}
+
+#[test]
+fn no_plan_under_rules_on_zones_costs_less_than_the_bound() {
+    // Each application gets one rule, on its own pods or on those of the first.
+    let on_zones = |objects: &mut Vec<Value>| {
+        let salt = objects.len();
+        change_pending(objects, |_, pod| {
+            let own = pod["metadata"]["labels"]["app"].as_str().unwrap_or_default().to_owned();
+            let choice = salt + usize::from(own.as_bytes()[own.len() - 1]);
+            let app = if choice.is_multiple_of(3) { "app0" } else { &own };
+            pod.spec(match choice % 5 {
+                0 => required("podAffinity", &[pod_term(app, ZONE)]),
+                1 => required("podAntiAffinity", &[pod_term(app, ZONE)]),
+                2 => spreading(&[spread(app, ZONE).with(json!({"minDomains": 2 + salt % 2}))]),
+                _ => spreading(&[spread(app, ZONE)]),
+            })
+        });
+    };
+    let raises_it = |snapshot: &Snapshot, plan: &Plan| {
+        let zones_free = podpack_solver::solve(snapshot, &by_linear_programs(), &CatalogCache::default());
+        zones_free.is_ok_and(|free| free.summary.lower_bound < plan.summary.lower_bound)
+    };
+    check_bounds("zone-bound", by_exact_methods(), on_zones, raises_it);
+}
+
+#[test]
+fn no_plan_that_keeps_each_pods_preferences_costs_less_than_the_second_bound() {
+    let preferring = |objects: &mut Vec<Value>| {
+        let wishes =
+            [term(INSTANCE_TYPE, "In", &["type1"]), term(ZONE, "In", &["nowhere"]), term(ZONE, "In", &["zone1"])];
+        change_pending(objects, |at, pod| pod.spec(preferred_nodes(wishes[at % 3].clone())));
+    };
+    let is_higher = |_: &Snapshot, plan: &Plan| plan.summary.same_preferences_lower_bound > plan.summary.lower_bound;
+    check_bounds("second-bound", by_exact_methods(), preferring, is_higher);
+    check_bounds("second-lp-bound", by_linear_programs(), preferring, is_higher);
+}
+
+#[test]
+fn no_plan_on_several_heavy_pools_costs_less_than_the_bound() {
+    // Two heavy pools of the first two types, which are dear, and of which each has room for about one node.
+    let weigh = |objects: &mut Vec<Value>| {
+        for number in 0..2 {
+            let kind = &mut objects[0]["spec"]["instanceTypes"][number];
+            kind["capacity"]["cpu"] = (2 + number).to_string().into();
+            kind["offerings"] = json!([offering("zone0", 0.5), offering("zone1", 0.5)]);
+            let only = requirement(INSTANCE_TYPE, "In", &[&format!("type{number}")]);
+            let limits = json!({"cpu": 3 + objects.len() % 2});
+            let heavy = pool(&format!("heavy{number}")).spec(json!({"weight": 50 + number, "limits": limits}));
+            objects.push(heavy.template(json!({"requirements": [only]})));
+        }
+        objects[0]["spec"]["instanceTypes"].as_array_mut().expect("a list").truncate(2);
+        let cheap = instance_type("cheap", 4, 0.1).with(json!({"offerings": [offering("zone0", 0.1)]}));
+        objects[0]["spec"]["instanceTypes"].as_array_mut().expect("a list").push(cheap);
+    };
+    let uses_both = |_: &Snapshot, plan: &Plan| {
+        ["heavy0", "heavy1"].iter().all(|heavy| plan.nodes.iter().any(|node| *node.node_pool == **heavy))
+    };
+    check_bounds("heavy-bound", by_linear_programs(), weigh, uses_both);
+}
+
+/// Gives the pods of the first application a tainted pool of their own.
+fn with_a_team(objects: &mut Vec<Value>) {
+    let labelled = json!({"template": {"metadata": {"labels": {"team": "first"}}}});
+    objects.push(pool("team").template(tainted("team", "NoSchedule")).spec(labelled));
+    let of_team = tolerating("team").with(json!({"nodeSelector": {"team": "first"}}));
+    change_pending(
+        objects,
+        |_, pod| if pod["metadata"]["labels"]["app"] == "app0" { pod.spec(of_team.clone()) } else { pod },
+    );
+}
+
+#[test]
+fn no_plan_for_the_whole_costs_less_than_the_sum_of_the_parts_bounds() {
+    let is_split = |snapshot: &Snapshot, _: &Plan| {
+        independent_parts(snapshot, &Settings::default(), &CatalogCache::default()).is_some_and(|parts| parts.len() > 1)
+    };
+    check_bounds("parts-bound", by_exact_methods(), with_a_team, is_split);
+}
+
+#[test]
+fn plans_made_in_parts_keep_the_promises_of_the_whole() {
+    for (name, seeds, size) in [("tiny-parts", 0..300, tiny as fn(&mut Rng) -> Size), ("medium-parts", 0..60, medium)] {
+        for_each_cluster(name, seeds, size, |objects| {
+            let mut objects = objects.to_vec();
+            with_a_team(&mut objects);
+            check_promises(&snapshot(&objects), &[Strategy::Fast], &Settings::default())
+        });
+    }
+}
+
+#[test]
+fn plans_that_start_from_an_earlier_one_keep_the_promises() {
+    for_each_cluster("from", 0..40, medium, |objects| {
+        let (now, settings) = (snapshot(objects), Settings::default());
+        let mut before = now.clone();
+        before.pending = now.pending.iter().enumerate().filter(|(at, _)| at % 9 > 0).map(|it| it.1.clone()).collect();
+        let earlier = Some(Arc::new(solve(&before, Strategy::Fast, &settings)?));
+        let options = Options { earlier, gap: Some(0.3), ..Options::default() };
+        let plan = podpack_solver::solve(&now, &options, &CatalogCache::default())?;
+        check_plan(&now, &plan, valid_reference(&now, &settings)?.as_ref(), &settings)
+    });
 }
 
 #[test]
 fn no_plan_for_the_same_pods_and_preferences_costs_less_than_the_bound() {
     let is_positive = |_: &Snapshot, plan: &Plan| plan.summary.lower_bound > Some(0.0);
     check_bounds("bound", Options::default(), |_| (), is_positive);
+    check_bounds("exact-bound", by_exact_methods(), |_| (), is_positive);
     check_bounds("lp-bound", by_linear_programs(), |_| (), is_positive);
 }
 
 #[test]
 fn no_plan_that_respects_the_weights_costs_less_than_the_bound() {
     // The first pool is the heavier, has the first type alone, and soon reaches its limit.
-    let weigh = |objects: &mut [Value]| {
+    let weigh = |objects: &mut Vec<Value>| {
         let only = requirement(INSTANCE_TYPE, "In", &["type0"]);
         let limits = json!({"cpu": 4 + objects.len() % 8});
         objects[1] =
@@ -254,13 +405,14 @@ fn no_plan_that_respects_the_weights_costs_less_than_the_bound() {
     let has_a_choice = |snapshot: &Snapshot, plan: &Plan| {
         snapshot.pools.len() > 1 && plan.nodes.iter().any(|node| &*node.node_pool == "pool0")
     };
+    check_bounds("weighted-exact-bound", by_exact_methods(), weigh, has_a_choice);
     check_bounds("weighted-bound", by_linear_programs(), weigh, has_a_choice);
 }
 
 #[test]
 fn no_plan_within_the_spot_share_costs_less_than_the_bound() {
     // Small nodes, so that a plan needs several, and one spot market for each type, at prices that differ.
-    let on_spot = |objects: &mut [Value]| {
+    let on_spot = |objects: &mut Vec<Value>| {
         for (cents, kind) in (1..).zip(objects[0]["spec"]["instanceTypes"].as_array_mut().into_iter().flatten()) {
             kind["offerings"].as_array_mut().expect("a list").truncate(2);
             let spot = json!({"capacityType": "spot", "price": f64::from(cents) / 100.0});
@@ -271,7 +423,7 @@ fn no_plan_within_the_spot_share_costs_less_than_the_bound() {
     let share_binds = |snapshot: &Snapshot, plan: &Plan| {
         optimize(snapshot).is_ok_and(|free| free.summary.hourly_cost < plan.summary.hourly_cost)
     };
-    for mut options in [Options::default(), by_linear_programs()] {
+    for mut options in [Options::default(), by_exact_methods(), by_linear_programs()] {
         options.settings.max_spot_share = Some(0.5);
         check_bounds("spot-bound", options, on_spot, share_binds);
     }
