@@ -109,7 +109,9 @@ impl Anonymizer {
                         }
                         (Shape::Annotations, GPU_TYPE) => Shape::Key,
                         (Shape::Annotations, key) if annotation_is_private(key) => Shape::Name,
-                        (Shape::DeviceAttributes, name) if identifies_device(name) => Shape::Fields(&[("string", Shape::Uid)]),
+                        (Shape::DeviceAttributes, name) if identifies_device(name) => {
+                            Shape::Fields(&[("string", Shape::Uid)])
+                        }
                         (Shape::Condition, "key") => Shape::Key,
                         (Shape::Condition, "value" | "values") => of_values,
                         _ => shape.field(name).unwrap_or(Shape::Plain),

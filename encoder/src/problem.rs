@@ -137,7 +137,9 @@ impl Problem {
 
     /// Whether every valid plan can be stated in this problem. If not, a bound on it bounds nothing.
     pub fn is_exact(&self) -> bool {
-        self.offerings.complete && !self.snapshot.devices_are_stricter && nominations_are_exact(&self.snapshot, &self.census)
+        self.offerings.complete
+            && !self.snapshot.devices_are_stricter
+            && nominations_are_exact(&self.snapshot, &self.census)
     }
 
     pub fn targets(&self) -> usize {

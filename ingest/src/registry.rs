@@ -84,7 +84,9 @@ pub(crate) struct Input {
 impl Input {
     pub fn read(&mut self, layer: Layer, object: &Object) -> Fallible<()> {
         match layer {
-            Layer::Kubernetes if object.kind == "Pod" => self.kubernetes.read(object).and(self.devices.read_pod(object)),
+            Layer::Kubernetes if object.kind == "Pod" => {
+                self.kubernetes.read(object).and(self.devices.read_pod(object))
+            }
             Layer::Devices => self.devices.read(object),
             Layer::Mapping => self.custom.add_mapping(object),
             Layer::Kubernetes => self.kubernetes.read(object),

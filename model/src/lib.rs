@@ -39,8 +39,8 @@ pub use cost_check::{CostCheck, CostSummary, WorkloadCost};
 pub use coverage::{CommitmentUse, Coverage};
 pub use deadline::Deadline;
 pub use device::{
-    Attribute, ClaimOrigin, ClaimReference, DEVICE_PREFIX, Device, DeviceClaim, DeviceConstraint, DeviceRequest, Profile,
-    WantedDevices, identifies_device, restates_devices,
+    Attribute, ClaimOrigin, ClaimReference, DEVICE_PREFIX, Device, DeviceClaim, DeviceConstraint, DeviceRequest,
+    Profile, WantedDevices, identifies_device, restates_devices,
 };
 pub use disruption::{Allowance, Budget, ConsolidationPolicy, DisruptionPolicy, DisruptionReason, PodBudget};
 pub use drift::{DriftReport, Drifted, UnknownDrift};

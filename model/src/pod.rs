@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{HostPort, Labels, NodeTerm, PodTerm, Reason, Requirement, Resources, Spread, Text, Toleration};
 use crate::{ClaimReference, DeviceClaim, Volume, Weighted};
+use crate::{HostPort, Labels, NodeTerm, PodTerm, Reason, Requirement, Resources, Spread, Text, Toleration};
 
 /// One pod. What replicas have in common is interned, so equal `spec`s and `labels` are usually the same allocation.
 #[derive(Clone, Debug, Default)]

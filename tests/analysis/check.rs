@@ -103,9 +103,13 @@ fn what_admission_added_to_the_running_pods_stays() {
         pod["spec"]["containers"] = json!([container("1500m"), container("500m").with(json!({"name": "proxy"}))]);
     }
     let base = dump(objects);
-    let new_image = deployment("web", 4, "1").template(json!({"containers": [container("1").with(json!({"image": "v2"}))]}));
+    let new_image =
+        deployment("web", 4, "1").template(json!({"containers": [container("1").with(json!({"image": "v2"}))]}));
     assert_eq!(check(&base, &[new_image])["workloads"], json!([]));
-    assert_adds(&check(&base, &[deployment("web", 4, "1").template(json!({"tolerations": [{"operator": "Exists"}]}))]), 0.0);
+    assert_adds(
+        &check(&base, &[deployment("web", 4, "1").template(json!({"tolerations": [{"operator": "Exists"}]}))]),
+        0.0,
+    );
     assert_adds(&check(&base, &[deployment("web", 4, "500m")]), -1.0);
 }
 
@@ -159,7 +163,10 @@ fn a_daemon_is_paid_for_on_every_node() {
     // A node's dollar buys 4 CPUs and 8Gi, which count as one more.
     let larger = check(&base, &[daemon_set("logs", "600m")]);
     assert_adds(&larger, 2.0 * 0.5 / 5.0);
-    assert_eq!((&larger["workloads"][0]["kind"], &larger["workloads"][0]["podsAfter"]), (&json!("DaemonSet"), &json!(2)));
+    assert_eq!(
+        (&larger["workloads"][0]["kind"], &larger["workloads"][0]["podsAfter"]),
+        (&json!("DaemonSet"), &json!(2))
+    );
     assert_adds(&check(&base, &[daemon_set("logs", "100m")]), 0.0);
 }
 
@@ -207,7 +214,8 @@ fn a_commitment_changes_no_figure_and_that_is_said() {
 #[test]
 fn the_threshold_is_dollars_a_month() {
     let status = |limit: &str, replicas| {
-        run(&format!("--max-increase {limit}"), &with([deployment("web", 4, "1")]), &[deployment("web", replicas, "1")]).status
+        run(&format!("--max-increase {limit}"), &with([deployment("web", 4, "1")]), &[deployment("web", replicas, "1")])
+            .status
     };
     assert_eq!([status("175", 5), status("185", 5), status("0", 4), status("0", 3)], [1, 0, 0, 0]);
 }
@@ -242,6 +250,7 @@ fn names_stay_text_in_markdown() {
 
 #[test]
 fn a_comment_stays_within_what_github_takes() {
-    let change: Vec<Value> = (0..60).map(|at| pod(&format!("{at}{}", "<".repeat(250)), &format!("{}", 5 + at))).collect();
+    let change: Vec<Value> =
+        (0..60).map(|at| pod(&format!("{at}{}", "<".repeat(250)), &format!("{}", 5 + at))).collect();
     assert!(run("-o markdown", &cloud(), &change).stdout.chars().count() < 65_000);
 }

@@ -146,7 +146,8 @@ fn a_large_change_costs_about_what_two_solves_differ_by() {
     };
     for (seed, base) in (0..LOADS).map(|seed| (seed, load(seed))) {
         // Another load's services, which are short of another resource.
-        let added: Vec<_> = load(seed + 1).into_iter().map(|it| Service { name: format!("new{}", it.name), ..it }).collect();
+        let added: Vec<_> =
+            load(seed + 1).into_iter().map(|it| Service { name: format!("new{}", it.name), ..it }).collect();
         let (ours, solved) = (cost(&base, &added), solve(&[base.clone(), added].concat()) - solve(&base));
         assert!((ours / solved - 1.0).abs() < 0.12, "load {seed}: {ours}, and {solved} by two solves");
     }

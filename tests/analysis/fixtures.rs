@@ -71,7 +71,8 @@ pub fn running_node(name: &str, zone: &str) -> Vec<Value> {
 pub fn running(workload: &Value, nodes: &[&str]) -> Vec<Value> {
     let (kind, name) = (workload["kind"].as_str().unwrap(), workload["metadata"]["name"].as_str().unwrap());
     let mut objects = vec![workload.clone().metadata(json!({"uid": name}))];
-    let (mut owner, mut labels) = ((kind, name.to_string()), workload["spec"]["template"]["metadata"]["labels"].clone());
+    let (mut owner, mut labels) =
+        ((kind, name.to_string()), workload["spec"]["template"]["metadata"]["labels"].clone());
     if kind == "Deployment" {
         (owner, labels["pod-template-hash"]) = (("ReplicaSet", format!("{name}-5f")), "5f".into());
         let set = objects[0].clone().with(json!({"kind": "ReplicaSet", "metadata": {"name": owner.1}}));

@@ -26,7 +26,11 @@ fn script(guide: &str) -> String {
 /// The words of a text, with `N` for each number and no plural after it.
 fn without_numbers(text: &str) -> String {
     let word = |word: &str| {
-        if word.contains(|c: char| c.is_ascii_digit()) { "N".into() } else { word.trim_end_matches(['s', '.', ',']).to_string() }
+        if word.contains(|c: char| c.is_ascii_digit()) {
+            "N".into()
+        } else {
+            word.trim_end_matches(['s', '.', ',']).to_string()
+        }
     };
     text.split_whitespace().map(word).collect::<Vec<String>>().join(" ")
 }

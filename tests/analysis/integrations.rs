@@ -164,9 +164,15 @@ fn the_action_needs_no_right_to_comment_and_refuses_bad_inputs() {
 fn the_gitlab_job_leaves_a_note_and_fails_over_the_limit() {
     let (repository, mock, pipeline) = (repository(), Mock::start(Vec::new()), yaml("gitlab/gitlab-ci.yml"));
     let mut bash = bash_in(repository.path());
-    bash.envs([("MANIFESTS", "my manifests"), ("CONTEXT", "cluster"), ("MAX_INCREASE", "100"), ("PODPACK_TOKEN", TOKEN)]);
+    bash.envs([
+        ("MANIFESTS", "my manifests"),
+        ("CONTEXT", "cluster"),
+        ("MAX_INCREASE", "100"),
+        ("PODPACK_TOKEN", TOKEN),
+    ]);
     bash.envs([("CI_MERGE_REQUEST_PROJECT_ID", "1"), ("CI_MERGE_REQUEST_IID", "7"), ("CI_API_V4_URL", &mock.url)]);
     bash.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD^").env("TMPDIR", repository.path());
-    let (status, log) = finish(bash.args(["-eo", "pipefail", "-c", pipeline["podpack-check"]["script"][0].as_str().unwrap()]));
+    let (status, log) =
+        finish(bash.args(["-eo", "pipefail", "-c", pipeline["podpack-check"]["script"][0].as_str().unwrap()]));
     assert!(status == 1 && mock.bodies()[0].contains(r"adds \$18"), "{log}");
 }

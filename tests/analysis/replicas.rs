@@ -19,8 +19,9 @@ fn only_autoscaled_workloads_go_to_their_bounds() {
 
 #[test]
 fn keda_wakes_a_workload_unless_it_is_paused() {
-    let scaler = object("keda.sh/v1alpha1", "ScaledObject", "web")
-        .spec(json!({"scaleTargetRef": {"name": "web"}, "minReplicaCount": 2, "idleReplicaCount": 0, "maxReplicaCount": 7}));
+    let scaler = object("keda.sh/v1alpha1", "ScaledObject", "web").spec(
+        json!({"scaleTargetRef": {"name": "web"}, "minReplicaCount": 2, "idleReplicaCount": 0, "maxReplicaCount": 7}),
+    );
     let paused = scaler.clone().metadata(json!({"annotations": {"autoscaling.keda.sh/paused": "true"}}));
     assert_eq!(pods("max", &[deployment("web", 0, "1"), scaler]), 7);
     assert_eq!(pods("max", &[deployment("web", 3, "1"), paused]), 3);

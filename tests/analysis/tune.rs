@@ -22,7 +22,8 @@ fn types(capacity_type: &str) -> Vec<Value> {
                 "example.com/instance-cpu": [cpu.to_string()],
                 "example.com/instance-memory": [(cpu * 2048).to_string()],
             });
-            let offerings = ["a", "b"].map(|zone| json!({"zone": zone, "capacityType": capacity_type, "price": price * f64::from(cpu)}));
+            let offerings = ["a", "b"]
+                .map(|zone| json!({"zone": zone, "capacityType": capacity_type, "price": price * f64::from(cpu)}));
             let rest = json!({"labels": labels, "capacity": {"pods": "110"}, "offerings": offerings});
             instance_type(&format!("{family}.{cpu}"), cpu, 0.0).with(rest)
         })
@@ -58,7 +59,11 @@ fn allowed(objects: &[Value]) -> BTreeSet<String> {
     let cloud = objects.iter().filter(|object| matches!(object["kind"].as_str(), Some("NodePool" | "InstanceCatalog")));
     let mut plan = greedy("", &Vec::from_iter(cloud.cloned().chain([deployment("probe", 1, "1m")])));
     let node = plan["nodes"][0].take();
-    items(&node["alternatives"]).iter().chain([&node["instanceType"]]).map(|name| name.as_str().unwrap().into()).collect()
+    items(&node["alternatives"])
+        .iter()
+        .chain([&node["instanceType"]])
+        .map(|name| name.as_str().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -102,29 +107,39 @@ fn min_values_and_enough_spot_types_are_kept() {
 
 #[test]
 fn a_tie_in_weight_is_broken_and_an_order_is_kept() {
-    let pool = |name: &str, family| on_demand_pool(name).template(json!({"requirements": [requirement(FAMILY, "In", &[family])]}));
+    let pool = |name: &str, family| {
+        on_demand_pool(name).template(json!({"requirements": [requirement(FAMILY, "In", &[family])]}))
+    };
     // Karpenter breaks a tie by name, the last first.
     let tied = tune(&input(&[pool("cheap", "good"), pool("wasteful", "bad")], &[]));
     assert_eq!(tied["nodePools"][0]["spec"]["weight"], 1, "{tied:#}");
     let ordered = tune(&input(&[pool("cheap", "good"), pool("wasteful", "bad").spec(json!({"weight": 1}))], &[]));
-    assert_eq!(items(&ordered["nodePools"]).iter().map(|it| &it["spec"]["weight"]).collect::<Vec<_>>(), [&json!(null), &json!(1)]);
+    assert_eq!(
+        items(&ordered["nodePools"]).iter().map(|it| &it["spec"]["weight"]).collect::<Vec<_>>(),
+        [&json!(null), &json!(1)]
+    );
 }
 
 #[test]
 fn the_nodes_that_would_drift_are_named() {
-    let nodes = [managed(node("giant", "a", 64), "general", "dear.64"), managed(node("small", "a", 4), "general", "good.4")];
+    let nodes =
+        [managed(node("giant", "a", 64), "general", "dear.64"), managed(node("small", "a", 4), "general", "good.4")];
     let running = [nodes.concat(), running(&deployment("web", 3, "1"), &["giant", "giant", "small"])].concat();
     let mut objects = input(&[on_demand_pool("general")], &running);
     let tuning = tune(&objects);
     objects.retain(|object| object["kind"] != "NodeClaim");
     assert_eq!(tune(&objects)["drifted"], tuning["drifted"]);
-    assert_eq!(tuning["drifted"], json!([{"node": "giant", "nodePool": "general", "instanceType": "dear.64", "pods": 2}]));
+    assert_eq!(
+        tuning["drifted"],
+        json!([{"node": "giant", "nodePool": "general", "instanceType": "dear.64", "pods": 2}])
+    );
 }
 
 #[test]
 fn a_setting_that_would_leave_a_commitment_unused_is_not_offered() {
     let terms = json!({"requirements": [requirement(FAMILY, "In", &["dear"])], "hourly": 4, "nodes": 2});
-    let tuning = tune(&input(&[on_demand_pool("general")], &[object("podpack.dev/v1", "Commitment", "paid").spec(terms)]));
+    let tuning =
+        tune(&input(&[on_demand_pool("general")], &[object("podpack.dev/v1", "Commitment", "paid").spec(terms)]));
     assert_eq!((&tuning["pools"], each(&tuning["warnings"], "code")), (&json!([]), vec!["ListPrices".into()]));
 }
 
@@ -143,7 +158,8 @@ fn a_real_api_server_takes_the_pools_whole() {
     let cluster = ControlPlane::start().unwrap();
     cluster.install_karpenter_crds().unwrap();
     let apply = |yaml: &str| cluster.kubectl(&["apply", "--validate=strict", "-f", "-"], yaml).unwrap();
-    let stored = || serde_json::from_str::<Value>(&cluster.kubectl(&["get", "nodepools", "-o", "json"], "").unwrap()).unwrap();
+    let stored =
+        || serde_json::from_str::<Value>(&cluster.kubectl(&["get", "nodepools", "-o", "json"], "").unwrap()).unwrap();
     let general = on_demand_pool("general")
         .metadata(json!({"labels": {"team": "no", "version": "1.10"}, "annotations": {"example.com/note": "a: b\n#c"}}))
         .spec(json!({"limits": {"cpu": "1e3"}, "template": {"metadata": {"labels": {"tier": "0755", "on": "y"}}}}));

@@ -25,7 +25,10 @@ fn the_zones_pods_are_planned_elsewhere() {
     for command in ["solve", "repack", "solve --strategy reference"] {
         let run = on(&format!("{command} -o json --lose-zone a"), &cluster(Vec::new()));
         let plan = run.json();
-        assert_eq!((run.status, &plan["summary"]["placed"], &plan["summary"]["hourlyCost"]), (0, &json!(3), &json!(1.0)));
+        assert_eq!(
+            (run.status, &plan["summary"]["placed"], &plan["summary"]["hourlyCost"]),
+            (0, &json!(3), &json!(1.0))
+        );
         assert_eq!(each(&plan["nodes"], "zone"), ["b"]);
         let lost = json!({"zone": "a", "nodes": 1, "pods": 3, "hourlyCost": 1.0, "plannedFirst": false});
         assert_eq!(plan["summary"]["lostZone"], lost);
@@ -35,12 +38,16 @@ fn the_zones_pods_are_planned_elsewhere() {
 #[test]
 fn a_pod_whose_volume_is_only_there_has_no_place() {
     let mut local = with_volume("local", &["a"]);
-    let on_node = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["one"]}]}]);
-    local[2] = local[2].take().spec(json!({"local": {"path": "/d"}, "nodeAffinity": {"required": {"nodeSelectorTerms": on_node}}}));
+    let on_node =
+        json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["one"]}]}]);
+    local[2] = local[2]
+        .take()
+        .spec(json!({"local": {"path": "/d"}, "nodeAffinity": {"required": {"nodeSelectorTerms": on_node}}}));
     let scratch = json!({"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": claim("", "disk")["spec"]}}});
     let scratch = [pod("job", "100m").on("one").spec(json!({"volumes": [scratch]}))];
     let more = [with_volume("db", &["a"]), with_volume("regional", &["a", "b"]), local, scratch.into()];
-    let run = on("solve -o json --lose-zone a", &cluster([more.concat(), bound_claim("job-tmp", &["a"]).into()].concat()));
+    let run =
+        on("solve -o json --lose-zone a", &cluster([more.concat(), bound_claim("job-tmp", &["a"]).into()].concat()));
     let unschedulable = &run.json()["unschedulable"];
     assert_eq!((run.status, each(unschedulable, "pod")), (3, vec!["default/db".into(), "default/local".into()]));
     assert_eq!(each(unschedulable, "reason"), ["VolumeConflict"; 2]);

@@ -58,7 +58,8 @@ fn after_a_kill_at_each_other_step_pods_scale_and_the_next_run_goes_on(world: &W
     world.reset_to_one_node()?;
     let claims = || world.plane.api.list(CLAIMS);
     let is_starting = |pod: &Value| pod["spec"]["nodeName"].is_string() && !is_ready(pod) && !is_deleting(pod);
-    let steps: [(&str, &str, &dyn Fn() -> Result<bool>); 3] = [
+    type Condition<'a> = &'a dyn Fn() -> Result<bool>;
+    let steps: [(&str, &str, Condition); 3] = [
         ("launch", "0s", &|| Ok(claims()?.len() > 1)),
         ("replacement", "1h", &|| Ok(world.workload_pods()?.iter().any(is_starting))),
         ("removal", "0s", &|| Ok(claims()?.iter().any(is_deleting))),

@@ -129,7 +129,8 @@ fn operators_rules_and_disks_reach_their_pods() {
 
 #[test]
 fn a_service_that_starts_at_zero_says_so() {
-    let idle = case("hello").spec(json!({"template": {"metadata": {"annotations": {"autoscaling.knative.dev/minScale": "0"}}}}));
+    let idle = case("hello")
+        .spec(json!({"template": {"metadata": {"annotations": {"autoscaling.knative.dev/minScale": "0"}}}}));
     assert_has(&read(&[idle]).warnings[0].message, "starts with no replicas");
 }
 
@@ -165,7 +166,11 @@ fn a_change_to_a_resource_is_priced_over_its_running_pods() {
     let mut base = vec![catalog(&[instance_type("large", 8, 0.8)]), pool("general")];
     base.extend((1..=3).map(instance).chain(managed(node("n", "a", 8), "general", "large")));
     for base in [[&base[..], &[database(3, "1")]].concat(), base] {
-        let changes = [(3, "1"), (4, "1"), (2, "1"), (3, "2")].map(|(count, cpu)| cost_change(&base, &database(count, cpu)));
-        assert!(changes[0] == 0.0 && changes[1] > 0.0 && changes[2] < 0.0 && changes[3] > 2.0 * changes[1], "{changes:?}");
+        let changes =
+            [(3, "1"), (4, "1"), (2, "1"), (3, "2")].map(|(count, cpu)| cost_change(&base, &database(count, cpu)));
+        assert!(
+            changes[0] == 0.0 && changes[1] > 0.0 && changes[2] < 0.0 && changes[3] > 2.0 * changes[1],
+            "{changes:?}"
+        );
     }
 }

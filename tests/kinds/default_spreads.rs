@@ -12,7 +12,8 @@ fn by_zone() -> Value {
 }
 
 fn scheduler(constraints: Value) -> Value {
-    let plugin = json!({"name": "PodTopologySpread", "args": {"defaultingType": "List", "defaultConstraints": constraints}});
+    let plugin =
+        json!({"name": "PodTopologySpread", "args": {"defaultingType": "List", "defaultConstraints": constraints}});
     json!({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "profiles": [{"pluginConfig": [plugin]}]})
 }
 
@@ -27,7 +28,8 @@ fn they_come_from_the_scheduler_or_from_karpenter_and_survive_a_snapshot() {
     let nodes = |objects: &[Value]| planned(&["solve"], objects).nodes.len();
     let with = |source: Value| [source, deployment("web", 4, "1"), catalog(&[instance_type("large", 8, 1.0)])];
     assert_eq!(nodes(&with(karpenter(json!({})))), 1);
-    for source in [scheduler(by_zone()), by_variable.clone(), karpenter(json!({"args": ["--scheduler-config", text]}))] {
+    for source in [scheduler(by_zone()), by_variable.clone(), karpenter(json!({"args": ["--scheduler-config", text]}))]
+    {
         assert_eq!(nodes(&with(source)), 2);
     }
     assert_eq!(nodes(&saved(&with(by_variable), true)), 2);

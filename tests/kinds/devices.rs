@@ -47,11 +47,19 @@ fn each_form_of_request_gets_the_cheapest_types_and_a_bound() {
         (by_root(exactly(&[asking("", 2)]), "matchAttribute"), 2, &["small-4"]),
         (selecting("device.capacity['gpu.example.com'].memory.compareTo(quantity('40G')) >= 0"), 1, &["big-2"]),
         (
-            selecting("cel.bind(a, device.attributes['gpu.example.com'], a.level.isGreaterThan(semver('8.0.0')) && a.model.matches('^b'))"),
+            selecting(
+                "cel.bind(a, device.attributes['gpu.example.com'], a.level.isGreaterThan(semver('8.0.0')) && a.model.matches('^b'))",
+            ),
             1,
             &["big-2"],
         ),
-        (selecting("!has(device.attributes['other.com'].x) && device.attributes['gpu.example.com'].level.major() == 8"), 1, &["small-1"]),
+        (
+            selecting(
+                "!has(device.attributes['other.com'].x) && device.attributes['gpu.example.com'].level.major() == 8",
+            ),
+            1,
+            &["small-1"],
+        ),
     ];
     for (devices, replicas, expected) in cases {
         let plan = planned(&["solve"], &cluster(&claiming("a", replicas, devices.clone())));
@@ -75,8 +83,13 @@ fn selectors_that_overlap_do_not_count_a_device_twice() {
 
 #[test]
 fn a_node_offers_the_newest_generation_of_its_slices_less_what_is_allocated() {
-    let stale = slice("n", gpus(&["small"; 8])).metadata(json!({"name": "old"})).spec(json!({"pool": {"generation": 0}}));
-    let base = [claiming("one", 4, exactly(&[asking("", 1)])), vec![node("n", "a", 16), slice("n", gpus(&["small"; 3])), stale]].concat();
+    let stale =
+        slice("n", gpus(&["small"; 8])).metadata(json!({"name": "old"})).spec(json!({"pool": {"generation": 0}}));
+    let base = [
+        claiming("one", 4, exactly(&[asking("", 1)])),
+        vec![node("n", "a", 16), slice("n", gpus(&["small"; 3])), stale],
+    ]
+    .concat();
     let [pod, claim] = holder("held", "n", 1);
     assert_eq!(on_node(&planned(&["solve"], &cluster(&[&base[..], &[pod.clone(), claim]].concat())), "n"), 2);
     // Without its claim, the pod's template says how many it holds.
@@ -105,7 +118,11 @@ fn a_class_serves_plain_requests_from_the_same_devices() {
     let requests = json!({"containers": [{"name": "a", "resources": {"limits": {"example.com/gpu": 1}}}]});
     let mut objects = cluster(&claiming("a", 3, exactly(&[asking("", 1)])));
     objects[2] = class().spec(json!({"extendedResourceName": "example.com/gpu"}));
-    objects.extend([deployment("plain", 3, "1").template(requests), node("n", "a", 16), slice("n", gpus(&["small"; 2]))]);
+    objects.extend([
+        deployment("plain", 3, "1").template(requests),
+        node("n", "a", 16),
+        slice("n", gpus(&["small"; 2])),
+    ]);
     let plan = planned(&["solve"], &objects);
     assert_eq!((types(&plan), plan.summary.placed), (vec!["small-4"], 6));
     let claims = podpack(&["solve", "-o", "nodeclaims"], &objects).stdout;
@@ -140,11 +157,21 @@ fn what_is_not_planned_is_refused_by_name() {
         (odd(), [with(json!({})), vec![rule]].concat(), Reason::Unsupported, "DeviceTaintRule"),
         (odd(), with(json!({"novel": 1})), Reason::Unsupported, "novel"),
         (odd(), vec![remote], Reason::Unsupported, "not local to one node"),
-        (odd().with(json!({"capacity": {"requests": {"memory": "1Gi"}}})), vec![], Reason::Unsupported, "capacity.requests"),
+        (
+            odd().with(json!({"capacity": {"requests": {"memory": "1Gi"}}})),
+            vec![],
+            Reason::Unsupported,
+            "capacity.requests",
+        ),
         (odd().with(json!({"adminAccess": true})), vec![], Reason::Unsupported, "adminAccess"),
         (odd().with(json!({"deviceClassName": "tpu"})), vec![], Reason::InvalidPod, "DeviceClass tpu"),
         (odd().with(selectors("device.(")), vec![], Reason::InvalidPod, "is not valid CEL"),
-        (odd().with(selectors("device.attributes['a.com'].b")), with(json!({})), Reason::InvalidPod, "on a device of n, reads b"),
+        (
+            odd().with(selectors("device.attributes['a.com'].b")),
+            with(json!({})),
+            Reason::InvalidPod,
+            "on a device of n, reads b",
+        ),
         (odd().with(selectors("device.attributes['a.com'].b")), vec![], Reason::NoInstanceTypeFits, "reads b"),
         (asking("", 5), vec![], Reason::NoInstanceTypeFits, "free devices for its ResourceClaimTemplate a"),
     ];
@@ -164,8 +191,14 @@ fn a_claim_in_a_form_that_is_not_read_is_refused() {
 
 #[test]
 fn a_type_has_the_devices_of_its_running_nodes_but_not_their_identity() {
-    let running = [&managed(node("n", "a", 16), "gpus", "plain")[..], &[slice("n", vec![gpu("odd", 0).with(json!({"attributes": {"uuid": {"string": "1"}}}))])]].concat();
-    let plan_for = |request: Value| planned(&["solve"], &cluster(&[claiming("a", 3, exactly(&[request])), running.clone()].concat()));
+    let running = [
+        &managed(node("n", "a", 16), "gpus", "plain")[..],
+        &[slice("n", vec![gpu("odd", 0).with(json!({"attributes": {"uuid": {"string": "1"}}}))])],
+    ]
+    .concat();
+    let plan_for = |request: Value| {
+        planned(&["solve"], &cluster(&[claiming("a", 3, exactly(&[request])), running.clone()].concat()))
+    };
     assert_eq!(types(&plan_for(asking("odd", 1))), ["plain", "plain"]);
     let plan = plan_for(asking("", 1).with(selectors("device.attributes['gpu.example.com'].uuid == '1'")));
     assert_eq!((plan.summary.placed, plan.nodes.len()), (1, 0));
@@ -200,13 +233,17 @@ fn a_check_and_a_lost_zone_count_devices() {
     assert!((2.9..3.1).contains(&more), "{more}");
     let zone = planned(&["solve"], &base).nodes[0].zone.clone();
     let plan = planned(&["solve", "--lose-zone", &zone], &base);
-    assert!(plan.unschedulable.is_empty() && !plan.nodes.is_empty() && types(&plan).iter().all(|name| *name == "small-4"));
+    assert!(
+        plan.unschedulable.is_empty() && !plan.nodes.is_empty() && types(&plan).iter().all(|name| *name == "small-4")
+    );
 }
 
 #[test]
 fn many_different_selectors_still_pack_tightly() {
     let models = Vec::from_iter((0..12).map(|at| format!("m{at}")));
-    let sizes = |model: &String| [(1, 1.0), (4, 3.0)].map(|(count, price)| gpu_type(&format!("{model}-{count}"), &vec![&**model; count], price));
+    let sizes = |model: &String| {
+        [(1, 1.0), (4, 3.0)].map(|(count, price)| gpu_type(&format!("{model}-{count}"), &vec![&**model; count], price))
+    };
     let mut objects = vec![catalog(&Vec::from_iter(models.iter().flat_map(sizes))), pool("gpus"), class()];
     objects.extend(models.iter().flat_map(|model| claiming(model, 5, exactly(&[asking(model, 1)]))));
     let summary = planned(&["solve"], &objects).summary;
@@ -215,7 +252,9 @@ fn many_different_selectors_still_pack_tightly() {
 
 #[test]
 fn the_validator_allocates_devices_itself() {
-    let objects = cluster(&[claiming("any", 2, exactly(&[asking("", 1)])), claiming("small", 1, exactly(&[asking("small", 1)]))].concat());
+    let objects = cluster(
+        &[claiming("any", 2, exactly(&[asking("", 1)])), claiming("small", 1, exactly(&[asking("small", 1)]))].concat(),
+    );
     let snapshot = snapshot(&[objects, vec![node("n", "a", 16), slice("n", gpus(&["small", "big", "big"]))]].concat());
     let broken = |order: [&str; 3]| {
         let placements = order.map(|pod| json!({"pod": format!("default/{pod}"), "node": "n"}));

@@ -10,7 +10,9 @@ const OLDER: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 #[test]
 fn it_overrules_the_deletion_cost_even_when_malformed() {
-    let cost = |annotations: Value| read(&[pod("a", "1").metadata(json!({"annotations": annotations}))]).pending[0].deletion_cost;
+    let cost = |annotations: Value| {
+        read(&[pod("a", "1").metadata(json!({"annotations": annotations}))]).pending[0].deletion_cost
+    };
     let cases = [json!({OLDER: "5"}), json!({OWN: "-7", OLDER: "5"}), json!({OWN: "1.5", OLDER: "5"})];
     assert_eq!(cases.map(cost), [5, -7, 0]);
 }

@@ -25,7 +25,20 @@ fn damage(value: &mut Value, random: &mut fastrand::Rng) {
         let at = random.usize(..members.len());
         return damage(members[at], random);
     }
-    *value = pick(random, &[json!(null), json!(-1), json!(0), json!(i64::MAX), json!(1.5), json!("é"), json!([1]), json!({}), json!(true)]);
+    *value = pick(
+        random,
+        &[
+            json!(null),
+            json!(-1),
+            json!(0),
+            json!(i64::MAX),
+            json!(1.5),
+            json!("é"),
+            json!([1]),
+            json!({}),
+            json!(true),
+        ],
+    );
 }
 
 #[test]
@@ -53,7 +66,8 @@ fn any_text_as_an_expression_gives_a_snapshot_or_an_error() {
     let mut accepted = 0;
     for _ in 0..300 {
         let text = Vec::from_iter((0..random.usize(1..6)).map(|_| pick(&mut random, &words))).join(" ");
-        accepted += usize::from(try_read(&[cache.clone(), mapping(json!({"variables": {"v": format!("={text}")}}))]).is_ok());
+        accepted +=
+            usize::from(try_read(&[cache.clone(), mapping(json!({"variables": {"v": format!("={text}")}}))]).is_ok());
         let selecting = claiming("a", 1, exactly(&[asking("", 1).with(selectors(&text))]));
         let snapshot = read(&[selecting, vec![class(), node("n", "a", 8), slice("n", gpus(&["big"]))]].concat());
         assert_eq!(snapshot.pending.len(), 1);
@@ -69,12 +83,25 @@ fn java_sizes_are_read_as_spark_reads_them() {
         let cache = object("example.com/v1", "Cache", "a").spec(json!({"size": size}));
         try_read(&[cache, mapping(set)]).ok().map(|snapshot| snapshot.pending[0].spec.requests.get("memory"))
     };
-    let units = [("", 20), ("b", 0), ("k", 10), ("KB", 10), ("m", 20), (" mb", 20), ("G", 30), ("Gi", 30), ("t", 40), ("p", 50)];
+    let units = [
+        ("", 20),
+        ("b", 0),
+        ("k", 10),
+        ("KB", 10),
+        ("m", 20),
+        (" mb", 20),
+        ("G", 30),
+        ("Gi", 30),
+        ("t", 40),
+        ("p", 50),
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..100 {
-        let (number, (unit, shift)) = (random.i64(..i64::MAX).saturating_abs() >> random.u32(..63), pick(&mut random, &units));
+        let (number, (unit, shift)) =
+            (random.i64(..i64::MAX).saturating_abs() >> random.u32(..63), pick(&mut random, &units));
         assert_eq!(bytes(&format!("{number}{unit}")), number.checked_mul(1 << shift), "{number}{unit}");
-        let noise = String::from_iter((0..random.usize(..5)).map(|_| pick(&mut random, &['1', '.', 'b', 'g', 'é', '-', ' '])));
+        let noise =
+            String::from_iter((0..random.usize(..5)).map(|_| pick(&mut random, &['1', '.', 'b', 'g', 'é', '-', ' '])));
         assert!(bytes(&noise).is_none_or(|bytes| bytes >= 0 && noise.contains('1')), "{noise}");
     }
 }
@@ -82,8 +109,19 @@ fn java_sizes_are_read_as_spark_reads_them() {
 fn random_claim(random: &mut fastrand::Rng) -> Value {
     let mut request = || asking(pick(random, &["", "", "small", "big"]), pick(random, &[0, 1, 1, 1, 2, 2, 3]));
     let requests = [request(), request()];
-    let devices = pick(random, &[exactly(&requests[..1]), exactly(&requests[..1]), exactly(&requests), first_available(&requests)]);
-    pick(random, &[devices.clone(), devices.clone(), by_root(devices.clone(), "matchAttribute"), by_root(devices, "distinctAttribute")])
+    let devices = pick(
+        random,
+        &[exactly(&requests[..1]), exactly(&requests[..1]), exactly(&requests), first_available(&requests)],
+    );
+    pick(
+        random,
+        &[
+            devices.clone(),
+            devices.clone(),
+            by_root(devices.clone(), "matchAttribute"),
+            by_root(devices, "distinctAttribute"),
+        ],
+    )
 }
 
 fn random_models(random: &mut fastrand::Rng) -> Vec<&'static str> {

@@ -50,7 +50,8 @@ pub fn exactly(requests: &[Value]) -> Value {
 }
 
 pub fn first_available(requests: &[Value]) -> Value {
-    let named = requests.iter().enumerate().map(|(at, request)| request.clone().with(json!({"name": format!("s{at}")})));
+    let named =
+        requests.iter().enumerate().map(|(at, request)| request.clone().with(json!({"name": format!("s{at}")})));
     json!({"requests": [{"name": "r", "firstAvailable": Vec::from_iter(named)}]})
 }
 

@@ -32,7 +32,9 @@ fn read(objects: &[Value]) -> Snapshot {
 
 fn read_at(bound: Replicas, objects: &[Value]) -> Snapshot {
     let mut reader = Reader::new(ReadOptions { replicas: Some(bound), ..ReadOptions::default() });
-    reader.add_bytes("input", list(&[objects, &[catalog(&[instance_type("large", 64, 1.0)])]].concat()).as_bytes()).unwrap();
+    reader
+        .add_bytes("input", list(&[objects, &[catalog(&[instance_type("large", 64, 1.0)])]].concat()).as_bytes())
+        .unwrap();
     reader.finish(|| None).unwrap()
 }
 

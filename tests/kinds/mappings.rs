@@ -41,10 +41,16 @@ fn a_mapping_overrules_the_built_in_one() {
 fn a_bad_mapping_is_refused_with_its_field() {
     let doubling = (0..40).fold("size(a)".to_owned(), |inner, _| format!("cel.bind(a, a + a, {inner})"));
     let cases = [
-        (json!({"replica": 1}), "PodMapping caches: spec.podSets[0].replica: is not a known field; did you mean replicas?"),
+        (
+            json!({"replica": 1}),
+            "PodMapping caches: spec.podSets[0].replica: is not a known field; did you mean replicas?",
+        ),
         (json!({"replicas": "spec.shards"}), "an expression starts with ="),
         (json!({"replicas": "=spec.shards +"}), "spec.podSets[0].replicas: is not valid CEL, at 1:"),
-        (json!({"replicas": "=spec.shard"}), "Cache data/sessions: under PodMapping caches of input, spec.podSets[0].replicas reads"),
+        (
+            json!({"replicas": "=spec.shard"}),
+            "Cache data/sessions: under PodMapping caches of input, spec.podSets[0].replicas reads",
+        ),
         (json!({"replicas": "=spek.shards"}), "uses spek"),
         (json!({"replicas": "=-1"}), "pod set sessions: replicas: \"-1\" is out of range"),
         (json!({"replicas": 4_000_000_000u32}), "over the limit"),

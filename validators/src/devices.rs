@@ -3,7 +3,9 @@
 //! It reads the claims themselves, and not the resources in which they are restated for the solver.
 
 use ahash::AHashMap;
-use podpack_model::{ClaimOrigin, Device, DeviceClaim, DeviceConstraint, DeviceRequest, InstanceType, Pod, WantedDevices};
+use podpack_model::{
+    ClaimOrigin, Device, DeviceClaim, DeviceConstraint, DeviceRequest, InstanceType, Pod, WantedDevices,
+};
 
 use crate::host::Host;
 use crate::resolved::{ResolvedPlan, Step};
@@ -92,13 +94,16 @@ impl<'a> Allocator<'a> {
     /// Serves the first claim from this request on, and then the other claims.
     fn allocate(&mut self, claims: &[&'a WantedDevices], request: usize, picks: &mut Picks<'a>) -> bool {
         let Some(&claim) = claims.first() else { return true };
-        let Some(alternatives) = claim.requests.get(request) else { return self.allocate(&claims[1..], 0, &mut Vec::new()) };
+        let Some(alternatives) = claim.requests.get(request) else {
+            return self.allocate(&claims[1..], 0, &mut Vec::new());
+        };
         alternatives.iter().any(|alternative| {
             let selected = |at: &usize| alternative.profiles.contains(&self.devices[*at].profile);
             let mut suitable: Vec<usize> = (0..self.devices.len()).filter(selected).collect();
             let count = alternative.count.map_or(suitable.len().max(1), |count| count as usize);
             suitable.retain(|&at| !self.in_use[at]);
-            picks.len() + count <= WantedDevices::MOST && self.pick(claims, (request, alternative), &suitable, count, picks)
+            picks.len() + count <= WantedDevices::MOST
+                && self.pick(claims, (request, alternative), &suitable, count, picks)
         })
     }
 
@@ -131,11 +136,14 @@ impl<'a> Allocator<'a> {
 
     fn keeps(&self, constraint: &DeviceConstraint, (device, request): (usize, &DeviceRequest), picks: &Picks) -> bool {
         let covers = |request: &DeviceRequest| {
-            let is_named = |name: &str| request.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+            let is_named = |name: &str| {
+                request.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            };
             constraint.requests.is_empty() || constraint.requests.iter().any(|name| is_named(name))
         };
         let value = |device: usize| self.devices[device].attributes.get(&constraint.attribute);
         let mut earlier = picks.iter().filter(|(_, request)| covers(request)).map(|(other, _)| value(*other));
-        !covers(request) || value(device).is_some() && earlier.all(|other| (other == value(device)) != constraint.distinct)
+        !covers(request)
+            || value(device).is_some() && earlier.all(|other| (other == value(device)) != constraint.distinct)
     }
 }

@@ -48,7 +48,11 @@ impl<'s> Base<'s> {
     /// Whether the change deletes the node's pool, or makes the node drift from it.
     fn would_be_replaced(&self, node: &Node, after: &Snapshot) -> bool {
         let was = nodes::position(&self.settled.nodes, &node.name).map(|at| &self.settled.nodes[at]);
-        let Some((was, old)) = was.and_then(|was| Some((was, &self.settled.pools[nodes::pool_of(&self.settled.pools, was)?]))) else { return false };
+        let Some((was, old)) =
+            was.and_then(|was| Some((was, &self.settled.pools[nodes::pool_of(&self.settled.pools, was)?])))
+        else {
+            return false;
+        };
         let Some(new) = after.pools.iter().find(|pool| pool.name == old.name) else { return true };
         let is_unmet = |rule| !old.requirements.contains(rule) && !rule.is_met_by(&was.labels.canonical());
         (&old.taints, &old.labels) != (&new.taints, &new.labels) || new.requirements.iter().any(is_unmet)

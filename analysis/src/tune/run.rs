@@ -75,7 +75,10 @@ fn is_tunable(pool: &Pool) -> bool {
 
 /// The pods that the tunable pools run or would run, pending on an empty cluster.
 fn all_pending(snapshot: &Snapshot) -> Snapshot {
-    let vacated = snapshot.nodes.iter().filter(|node| pool_of(&snapshot.pools, node).is_some_and(|pool| is_tunable(&snapshot.pools[pool])));
+    let vacated = snapshot
+        .nodes
+        .iter()
+        .filter(|node| pool_of(&snapshot.pools, node).is_some_and(|pool| is_tunable(&snapshot.pools[pool])));
     let running = vacated.flat_map(|node| &node.pods).filter(|pod| needs_a_node(pod));
     // One that Karpenter would refuse today must still find a node once it is put right.
     let afresh = |pod: &Pod| Pod { leaving: None, nominated: false, terminating: false, refusal: None, ..pod.clone() };

@@ -106,11 +106,14 @@ impl Sets<'_> {
             let mut claimed = HashSet::default();
             for (set, found) in sets.iter().zip(&mut found) {
                 let selector = set.workload.selector.as_ref();
-                found.extend(own.iter().filter(|&&at| selector.map_or(sets.len() == 1, |it| it.selects(&counted[at].labels))));
+                found.extend(
+                    own.iter().filter(|&&at| selector.map_or(sets.len() == 1, |it| it.selects(&counted[at].labels))),
+                );
                 found.retain(|&at| claimed.insert(at));
             }
             // Pods that it owns and that no set's labels find are still its pods.
-            let mut unassigned: usize = own.iter().filter(|at| !claimed.contains(*at)).map(|&at| counted[at].pods).sum();
+            let mut unassigned: usize =
+                own.iter().filter(|at| !claimed.contains(*at)).map(|&at| counted[at].pods).sum();
             for (set, found) in sets.into_iter().zip(found) {
                 let mut lack = self.lack(set, &Vec::from_iter(found.iter().map(|&at| &counted[at])), stored);
                 let spared = lack.lacking.min(unassigned);
@@ -157,22 +160,31 @@ impl Sets<'_> {
     /// Its replicas at a bound of an autoscaler, or else of its operator's own autoscaling.
     fn at_bound(&mut self, set: &PodSet, bound: Replicas, held: usize) -> Option<u32> {
         let Workload { namespace, this, place, .. } = &set.workload;
-        self.objects.autoscalers.at_bound(namespace, this, set.replicas, bound).or_else(|| match (bound, set.max_replicas) {
-            (Replicas::Min, most) => set.min_replicas.or(most.map(|_| set.replicas)),
-            (Replicas::Max, None) => None,
-            (Replicas::Max, Some(Maximum::Stated(most))) => Some(most),
-            (Replicas::Max, Some(Maximum::Unlimited)) => {
-                let message = set.about("has no maximum, so --replicas max plans only the replicas that it has, or one");
-                self.warnings.about(WarningCode::OptionHasNoEffect, place, "", message);
-                Some(set.replicas.max(held.div_ceil(set.size.max(1) as usize) as u32).max(1))
+        self.objects.autoscalers.at_bound(namespace, this, set.replicas, bound).or_else(|| {
+            match (bound, set.max_replicas) {
+                (Replicas::Min, most) => set.min_replicas.or(most.map(|_| set.replicas)),
+                (Replicas::Max, None) => None,
+                (Replicas::Max, Some(Maximum::Stated(most))) => Some(most),
+                (Replicas::Max, Some(Maximum::Unlimited)) => {
+                    let message =
+                        set.about("has no maximum, so --replicas max plans only the replicas that it has, or one");
+                    self.warnings.about(WarningCode::OptionHasNoEffect, place, "", message);
+                    Some(set.replicas.max(held.div_ceil(set.size.max(1) as usize) as u32).max(1))
+                }
             }
         })
     }
 }
 
 /// A dump holds the pods of a custom resource, but only the resource itself says how far they scale.
-pub fn warn_of_unknown_bounds(expansion: &Expansion, workloads: &[Workload], pods: &[PodRecord], warnings: &mut Warnings) {
-    let owners = workloads.iter().flat_map(|workload| &workload.owner).chain(pods.iter().flat_map(|pod| pod.owner.as_deref()));
+pub fn warn_of_unknown_bounds(
+    expansion: &Expansion,
+    workloads: &[Workload],
+    pods: &[PodRecord],
+    warnings: &mut Warnings,
+) {
+    let owners =
+        workloads.iter().flat_map(|workload| &workload.owner).chain(pods.iter().flat_map(|pod| pod.owner.as_deref()));
     let kinds: HashSet<&str> = owners.map(|owner| &*owner.kind).collect();
     for (owner, resource) in AUTOSCALED.iter().filter(|(owner, _)| kinds.contains(owner)) {
         if expansion.resources.iter().all(|given| !given.this.kind.contains(resource)) {
@@ -184,6 +196,7 @@ pub fn warn_of_unknown_bounds(expansion: &Expansion, workloads: &[Workload], pod
 
 /// How many of a set's pods these stand for. A Job that needs fewer pods than it began with has finished the rest.
 fn filled(counted: &Counted, set: &PodSet) -> usize {
-    let finished = counted.of_job.filter(|_| set.maker == Maker::Job).map(|now| (set.size as usize).saturating_sub(now));
+    let finished =
+        counted.of_job.filter(|_| set.maker == Maker::Job).map(|now| (set.size as usize).saturating_sub(now));
     counted.pods.saturating_add(finished.unwrap_or(0))
 }

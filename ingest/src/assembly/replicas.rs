@@ -59,7 +59,8 @@ pub fn missing(
     }
 
     let (mut surplus, has_sets) = (HashSet::default(), !expansion.resources.is_empty());
-    let mut tally = Tally { objects, options, counted: Vec::new(), total: pods.len(), mounts: 0, memory: MemoryLimit::default() };
+    let mut tally =
+        Tally { objects, options, counted: Vec::new(), total: pods.len(), mounts: 0, memory: MemoryLimit::default() };
     let mut counted = Vec::new();
     for (step, workload) in workloads.into_iter().enumerate() {
         options.poll_deadline(step)?;

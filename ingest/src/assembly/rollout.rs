@@ -52,7 +52,8 @@ impl Rollout {
 
     /// Whether the change replaces the pods of an operator's pod set, of which this is the newest.
     pub fn replaces(&mut self, set: &mut Workload, newest: &PodRecord) -> bool {
-        let name = (set.namespace.clone(), Arc::new(Owner { kind: set.this.kind.clone(), name: set.id_prefix().into() }));
+        let name =
+            (set.namespace.clone(), Arc::new(Owner { kind: set.this.kind.clone(), name: set.id_prefix().into() }));
         match self {
             Self::After(revisions) if !revisions.get(&name).is_some_and(|old| old.makes_the_same_pods(set)) => {
                 keep_what_admission_added(set, revisions.get(&name).map(|old| &*old.template), &newest.template);

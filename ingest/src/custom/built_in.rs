@@ -48,7 +48,8 @@ fn parse(text: &str) -> Vec<Mapping> {
         let document = Document { parsed, context: &context };
         let root = Field::root(&document, at);
         let object = format!("the built-in PodMapping {}", root.get("metadata").get("name").str()?).into();
-        with_deep_stack(|| Mapping::read(root.get("spec"), Place { object, ..Place::default() })).map(|mapping| mappings.push(mapping))
+        with_deep_stack(|| Mapping::read(root.get("spec"), Place { object, ..Place::default() }))
+            .map(|mapping| mappings.push(mapping))
     });
     read.expect("the built-in mappings are sound");
     mappings

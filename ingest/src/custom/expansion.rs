@@ -164,7 +164,8 @@ impl Rendering<'_> {
 
     /// The resource of this kind and name in the same namespace, or else one that has no namespace.
     fn related(&self, reference: &Value, from: &Resource) -> Option<Value> {
-        let [Some(Value::String(kind)), Some(Value::String(name))] = ["kind", "name"].map(|key| values::get(reference, key))
+        let [Some(Value::String(kind)), Some(Value::String(name))] =
+            ["kind", "name"].map(|key| values::get(reference, key))
         else {
             return None;
         };
@@ -200,7 +201,9 @@ impl Rendering<'_> {
         let Some(set) = template.body.render(self.interpreter, scope)? else { return Ok(None) };
         let path = &template.path;
         if let Some(count) = template.stated_counts.iter().find(|count| values::get(&set, count).is_none()) {
-            return Err(format!("{path}.{count} reads a field that is not there; first(spec.count, 1) gives a default"));
+            return Err(format!(
+                "{path}.{count} reads a field that is not there; first(spec.count, 1) gives a default"
+            ));
         }
         let has_reference = values::get(&set, "workloadRef").is_some_and(|to| values::get(to, "name").is_some());
         let merged = match values::get(&set, "template") {

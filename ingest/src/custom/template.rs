@@ -15,7 +15,10 @@ pub enum Template {
     /// With the path of its field.
     Expression(Expression, String),
     List(Vec<Template>),
-    Map { condition: Option<Box<Template>>, entries: Vec<(String, Template)> },
+    Map {
+        condition: Option<Box<Template>>,
+        entries: Vec<(String, Template)>,
+    },
 }
 
 /// What is wrong, after the path of the mapping's field.

@@ -93,8 +93,12 @@ impl<'a> Lookup<'a> {
         for (node, pods) in on_nodes.chain([(None, &snapshot.pending)]) {
             for (index, pod) in pods.iter().enumerate() {
                 let (claims, ties) = Default::default();
-                let mut claimant = Claimant { seat: Seat { node, index }, claims, ties, refusal: None, holds_unknown: false };
-                pod.spec.claim_references.iter().try_for_each(|reference| self.add_claim(&mut claimant, pod, reference))?;
+                let mut claimant =
+                    Claimant { seat: Seat { node, index }, claims, ties, refusal: None, holds_unknown: false };
+                pod.spec
+                    .claim_references
+                    .iter()
+                    .try_for_each(|reference| self.add_claim(&mut claimant, pod, reference))?;
                 self.add_plain_requests(&mut claimant, pod)?;
                 if !pod.spec.claim_references.is_empty() || !claimant.claims.is_empty() || claimant.refusal.is_some() {
                     all.push(claimant);
@@ -115,7 +119,10 @@ impl<'a> Lookup<'a> {
                 Some(Ok(want)) => taken.push(want),
                 _ => warnings.add(
                     WarningCode::NotModelled,
-                    format_args!("DaemonSet {} has a claim that is not planned, so no device is kept for it", daemon.id),
+                    format_args!(
+                        "DaemonSet {} has a claim that is not planned, so no device is kept for it",
+                        daemon.id
+                    ),
                 ),
             }
         }
@@ -169,7 +176,9 @@ impl<'a> Lookup<'a> {
         let spec = if allocated || present.is_none() { written.or(of_made) } else { of_made };
         let missing = || Err(Refusal { reason: Reason::Unsupported, message: "is not in the input".into() });
         let resolved = spec.map(|spec| self.wants.of_claim(spec)).transpose()?.unwrap_or_else(missing);
-        if let Some(daemon) = resolved.iter().flat_map(|want| profiles_of(want)).find_map(|it| self.for_daemons.get(&it)) {
+        if let Some(daemon) =
+            resolved.iter().flat_map(|want| profiles_of(want)).find_map(|it| self.for_daemons.get(&it))
+        {
             let message = format!("{} selects devices that DaemonSet {daemon} takes too", describe(&origin));
             claimant.refuse(Reason::Unsupported, message + ", which is not planned");
         }
@@ -184,7 +193,8 @@ impl<'a> Lookup<'a> {
                 Some(_) => ClaimOrigin::ExtendedResource(resource.clone()),
                 None => ClaimOrigin::Plugin(resource.clone()),
             };
-            let allocated = self.objects.generated_for(&pod.id, "").is_some_and(|(_, claim)| claim.allocation.is_some());
+            let allocated =
+                self.objects.generated_for(&pod.id, "").is_some_and(|(_, claim)| claim.allocation.is_some());
             add(claimant, origin, resolved, allocated && claimant.seat.node.is_some());
         }
         Ok(())

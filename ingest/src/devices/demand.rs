@@ -30,7 +30,8 @@ pub struct Demand {
 }
 
 pub fn demand(shape: &Shape, layout: &Layout, profiles: &[Device]) -> Demand {
-    let obstructs = |want: &Rc<Want>| layout.iter().any(|(profile, held)| !held && want.obstacles.contains_key(profile));
+    let obstructs =
+        |want: &Rc<Want>| layout.iter().any(|(profile, held)| !held && want.obstacles.contains_key(profile));
     if shape.iter().any(obstructs) {
         return Demand { takes: None, is_exact: false };
     }
@@ -73,7 +74,8 @@ fn requests_on<'a>(shape: &Shape, layout: &Layout, profiles: &'a [Device]) -> Re
         }
         let first = requests.constraints.len();
         requests.constraints.extend(constraints.iter().map(|constraint| {
-            let value = |&(profile, _): &(Profile, bool)| profiles[profile as usize].attributes.get(&constraint.attribute);
+            let value =
+                |&(profile, _): &(Profile, bool)| profiles[profile as usize].attributes.get(&constraint.attribute);
             Constraint { distinct: constraint.distinct, values: layout.iter().map(value).collect() }
         }));
         let choice = |request: &DeviceRequest| {
@@ -84,9 +86,14 @@ fn requests_on<'a>(shape: &Shape, layout: &Layout, profiles: &'a [Device]) -> Re
             let constraints: Vec<usize> = covering.map(|(_, at)| at).collect();
             let mut candidates = selected(request);
             let count = request.count.map_or(candidates.len(), |count| count as usize);
-            let has_attributes = |device: usize| constraints.iter().all(|&at| requests.constraints[at].values[device].is_some());
+            let has_attributes =
+                |device: usize| constraints.iter().all(|&at| requests.constraints[at].values[device].is_some());
             candidates.retain(|&device| !layout[device].1 && has_attributes(device));
-            (1..=candidates.len().min(WantedDevices::MOST)).contains(&count).then_some(Choice { candidates, count, constraints })
+            (1..=candidates.len().min(WantedDevices::MOST)).contains(&count).then_some(Choice {
+                candidates,
+                count,
+                constraints,
+            })
         };
         let choices: Vec<_> = wanted.iter().map(|all| (claim, all.iter().filter_map(choice).collect())).collect();
         requests.choices.extend(choices);
@@ -101,7 +108,9 @@ fn first_choices(requests: &Requests) -> Option<Vec<Take>> {
         let covered = || firsts().map(|(_, choice)| choice).filter(|choice| choice.constraints.contains(&at));
         let devices: BTreeSet<usize> = covered().flat_map(|choice| &choice.candidates).copied().collect();
         let different = BTreeSet::from_iter(devices.iter().map(|&device| values[device])).len();
-        if covered().map(|choice| choice.count).sum::<usize>() > 1 && different != if *distinct { devices.len() } else { 1 } {
+        if covered().map(|choice| choice.count).sum::<usize>() > 1
+            && different != if *distinct { devices.len() } else { 1 }
+        {
             return None;
         }
     }

@@ -107,7 +107,8 @@ fn limit(set: &[usize], takes: &Takes, pods: &[usize]) -> Limit {
         Limit { weights: weights.collect(), most: (size + surcharge) as i64 }
     };
     let nodes_needed = |limit: &Limit| {
-        let total: f64 = limit.weights.iter().zip(pods).map(|(weight, &pods)| weight.unwrap_or(0) as f64 * pods as f64).sum();
+        let total: f64 =
+            limit.weights.iter().zip(pods).map(|(weight, &pods)| weight.unwrap_or(0) as f64 * pods as f64).sum();
         total / limit.most as f64
     };
     let [plain, surcharged] = [0, beyond].map(with_surcharge);
@@ -120,7 +121,8 @@ fn merge(mut limits: Vec<(usize, Limit)>, served: &[Vec<bool>]) -> Fallible<Vec<
     limits.sort_by_cached_key(|(_, limit)| limit.weights.iter().filter(|weight| weight.is_none()).count());
     let (mut all_weights, mut all_most) = (Vec::<Vec<Option<i64>>>::new(), Vec::<Vec<Option<i64>>>::new());
     for (layout, Limit { weights, most }) in limits {
-        let agrees = |held: &Vec<Option<i64>>| held.iter().zip(&weights).all(|(a, b)| a.is_none() || b.is_none() || a == b);
+        let agrees =
+            |held: &Vec<Option<i64>>| held.iter().zip(&weights).all(|(a, b)| a.is_none() || b.is_none() || a == b);
         let at = all_weights.iter().position(agrees).unwrap_or_else(|| {
             all_weights.push(weights.clone());
             all_most.push(vec![None; served.len()]);
@@ -149,7 +151,8 @@ fn ample(weights: &[i64], is_served: &[bool]) -> Room {
 fn gates(limits: &[Dimension], served: &[Vec<bool>], shapes: usize) -> Fallible<Vec<Dimension>> {
     let mut members: Vec<Vec<usize>> = Vec::new();
     let slips_in = |shape: usize, layout: usize| {
-        let is_too_heavy = |limit: &Dimension| matches!(limit.room[layout], Room::Fixed(most) if limit.weights[shape] > most);
+        let is_too_heavy =
+            |limit: &Dimension| matches!(limit.room[layout], Room::Fixed(most) if limit.weights[shape] > most);
         !served[layout][shape] && !limits.iter().any(is_too_heavy)
     };
     let to_close: Vec<Vec<usize>> =
@@ -157,7 +160,8 @@ fn gates(limits: &[Dimension], served: &[Vec<bool>], shapes: usize) -> Fallible<
     // A gate is open on the layouts that serve any of its shapes.
     let stays_closed = |shape: usize, other: usize| to_close[shape].iter().all(|&layout| !served[layout][other]);
     for shape in (0..shapes).filter(|&shape| !to_close[shape].is_empty()) {
-        let suits = |gate: &Vec<usize>| gate.iter().all(|&other| stays_closed(shape, other) && stays_closed(other, shape));
+        let suits =
+            |gate: &Vec<usize>| gate.iter().all(|&other| stays_closed(shape, other) && stays_closed(other, shape));
         match members.iter().position(suits) {
             Some(at) => members[at].push(shape),
             None => members.push(vec![shape]),

@@ -58,7 +58,8 @@ pub fn interpreter() -> Interpreter {
                 [_, Value::Int(units)] => i128::from(*units) * 1000,
                 _ => argument::<Quantity>(args, 1)?.0,
             };
-            let sum = other.checked_mul(sign).and_then(|other| argument::<Quantity>(args, 0).ok()?.0.checked_add(other));
+            let sum =
+                other.checked_mul(sign).and_then(|other| argument::<Quantity>(args, 0).ok()?.0.checked_add(other));
             sum.map(of_thousandths).ok_or_else(|| "has no result for these values".into())
         });
     }

@@ -74,7 +74,8 @@ pub fn take(objects: &DeviceObjects, snapshot: &mut Snapshot, is_read: &dyn Fn(&
             node.devices = devices;
         } else if let Some(pool) = node.pool.filter(|_| node.stage != NodeStage::Initialized) {
             // Its driver has yet to start.
-            let kind = label(&node.labels, keys::INSTANCE_TYPE).and_then(|name| snapshot.pools[pool].catalog.find(name));
+            let kind =
+                label(&node.labels, keys::INSTANCE_TYPE).and_then(|name| snapshot.pools[pool].catalog.find(name));
             node.devices = kind.map(|kind| kind.devices.clone()).unwrap_or_default();
         }
     }
@@ -83,7 +84,8 @@ pub fn take(objects: &DeviceObjects, snapshot: &mut Snapshot, is_read: &dyn Fn(&
 
 /// A type whose catalog lists no devices has those of its pool's running node that publishes the most.
 fn learn_from_nodes(by_node: &HashMap<Text, Vec<Device>>, snapshot: &mut Snapshot) {
-    let is_impaired = |device: &Device| matches!(device.unplanned.as_deref(), Some(TAINTED | TAINTED_BY_RULE | INCOMPLETE));
+    let is_impaired =
+        |device: &Device| matches!(device.unplanned.as_deref(), Some(TAINTED | TAINTED_BY_RULE | INCOMPLETE));
     let mut samples = BTreeMap::<usize, HashMap<&Text, &[Device]>>::new();
     for node in &snapshot.nodes {
         if let Some((pool, kind)) = node.pool.zip(label(&node.labels, keys::INSTANCE_TYPE))
@@ -116,7 +118,8 @@ fn published(objects: &DeviceObjects) -> Vec<(Option<Text>, Device)> {
     for pool in slices.chunk_by(|a, b| (&a.driver, &a.pool) == (&b.driver, &b.pool)) {
         let newest = &pool[..pool.partition_point(|slice| slice.generation == pool[0].generation)];
         for listed in newest.iter().flat_map(|slice| &slice.devices) {
-            let id = DeviceId { driver: pool[0].driver.clone(), pool: pool[0].pool.clone(), device: listed.name.clone() };
+            let id =
+                DeviceId { driver: pool[0].driver.clone(), pool: pool[0].pool.clone(), device: listed.name.clone() };
             let mut device = listed.device.clone();
             mark_if_tainted(objects, &id, &mut device);
             if listed.node.is_none() {

@@ -10,7 +10,8 @@ use podpack_model::{Attribute, Device, InstanceType, Text, identifies_device};
 /// The name of the driver, of the domain of its attributes, and of its class for whole GPUs.
 pub const DRIVER: &str = "gpu.nvidia.com";
 /// The selector of that class, as the driver's chart installs it.
-pub const CLASS_SELECTOR: &str = "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'";
+pub const CLASS_SELECTOR: &str =
+    "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'";
 const RESOURCE: &str = "nvidia.com/gpu";
 const MOST_GPUS: i64 = 128;
 
@@ -106,7 +107,10 @@ pub fn common_devices<'a>(kinds: impl Iterator<Item = &'a InstanceType>) -> Vec<
         Arc::make_mut(&mut device.capacity).retain(|name, amount| other.capacity.get(name) == Some(amount));
         (device.driver == other.driver).then_some(device)
     };
-    kinds.map(devices_of).reduce(|held, next| held.into_iter().zip(next).filter_map(common).collect()).unwrap_or_default()
+    kinds
+        .map(devices_of)
+        .reduce(|held, next| held.into_iter().zip(next).filter_map(common).collect())
+        .unwrap_or_default()
 }
 
 /// Of a type that is not in the table, only the driver and that the devices are GPUs is known.

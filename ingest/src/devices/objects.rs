@@ -147,7 +147,8 @@ fn claim_spec(spec: Field) -> Fallible<Arc<ClaimSpec>> {
     let unknown_in = |map: Field, known: &[&str]| -> Fallible<_> {
         Ok(map.entries()?.find(|(key, value)| value.is_set() && !known.contains(key)).map(|(_, value)| value.path()))
     };
-    let unknown_field = unknown_in(spec, &["devices"])?.or(unknown_in(devices, &["requests", "constraints", "config"])?);
+    let unknown_field =
+        unknown_in(spec, &["devices"])?.or(unknown_in(devices, &["requests", "constraints", "config"])?);
     let requests = devices.get("requests").list(|field| {
         let name = field.get("name").required()?;
         if field.get("exactly").or(field.get("firstAvailable")).is_set() {

@@ -29,7 +29,8 @@ pub fn restate(
 ) -> Fallible<()> {
     let is_served = |(resource, _): (&Text, i64)| class_serving(&objects, resource).is_some();
     let uses_devices = |pod: &Pod| {
-        !pod.spec.claim_references.is_empty() || !objects.classes.is_empty() && extended_requests(&pod.spec).any(is_served)
+        !pod.spec.claim_references.is_empty()
+            || !objects.classes.is_empty() && extended_requests(&pod.spec).any(is_served)
     };
     if !snapshot.pending.iter().chain(snapshot.nodes.iter().flat_map(|node| &node.pods)).any(uses_devices) {
         return Ok(());
@@ -38,7 +39,8 @@ pub fn restate(
 
     let specs = || objects.templates.values().chain(objects.claims.values().map(|claim| &claim.spec));
     let of_requests = specs().flat_map(|spec| spec.requests.iter().flatten()).flat_map(|request| &request.selectors);
-    let selectors = Selectors::new(objects.classes.values().flat_map(|class| &class.selectors).chain(of_requests), options)?;
+    let selectors =
+        Selectors::new(objects.classes.values().flat_map(|class| &class.selectors).chain(of_requests), options)?;
     let compared: HashSet<&str> = specs().flat_map(|spec| &spec.constraints).map(|rule| &*rule.attribute).collect();
     let profiles = inventory::take(&objects, snapshot, &|name| compared.contains(name) || selectors.may_read(name));
 
@@ -55,9 +57,13 @@ pub fn restate(
     let mut warned = HashSet::default();
     for (at, claimant) in claimants.iter_mut().enumerate().filter(|(_, claimant)| claimant.seat.node.is_none()) {
         let Some(shape) = census.shape_of[at] else { continue };
-        let obstacle = charged[at].iter().find_map(|claim| Some((claim, claim.want.obstacles.values().min_by_key(|it| it.0 != Reason::Unsupported)?)));
+        let obstacle = charged[at].iter().find_map(|claim| {
+            Some((claim, claim.want.obstacles.values().min_by_key(|it| it.0 != Reason::Unsupported)?))
+        });
         match (encoding.is_served[shape], obstacle) {
-            (false, Some((claim, (reason, why)))) => claimant.refuse(*reason, format!("{} {why}", describe(&claim.origin))),
+            (false, Some((claim, (reason, why)))) => {
+                claimant.refuse(*reason, format!("{} {why}", describe(&claim.origin)))
+            }
             (false, None) => {
                 let all: Vec<_> = charged[at].iter().map(|claim| describe(&claim.origin)).collect();
                 let message = format!("no node or instance type has free devices for {}", all.join(" and "));
@@ -140,7 +146,10 @@ impl Census {
             census.shape_of.push(shape);
             for PodClaim { origin, want, .. } in claims {
                 if let ClaimOrigin::ExtendedResource(name) | ClaimOrigin::Plugin(name) = origin {
-                    census.resources.entry(name.clone()).or_insert_with(|| want.devices.requests[0][0].profiles.clone());
+                    census
+                        .resources
+                        .entry(name.clone())
+                        .or_insert_with(|| want.devices.requests[0][0].profiles.clone());
                 }
             }
         }
@@ -168,7 +177,8 @@ impl Census {
         let mut uses = HashMap::<Text, usize>::default();
         for dimension in dimensions {
             let weighs = |shape: &Option<usize>| shape.is_some_and(|shape| dimension.weights[shape] > 0);
-            let Some(PodClaim { origin, want, .. }) = self.shape_of.iter().position(weighs).map(|at| &charged[at][0]) else {
+            let Some(PodClaim { origin, want, .. }) = self.shape_of.iter().position(weighs).map(|at| &charged[at][0])
+            else {
                 continue;
             };
             let name = match origin {
@@ -231,7 +241,8 @@ impl Census {
         for (at, Claimant { seat, claims, ties, refusal, .. }) in claimants.into_iter().enumerate() {
             let pod = seat.pod_mut(snapshot);
             let mut spec = PodSpec::clone(&pod.spec);
-            let claim = |PodClaim { origin, want, allocated }| DeviceClaim { origin, wanted: want.devices.clone(), allocated };
+            let claim =
+                |PodClaim { origin, want, allocated }| DeviceClaim { origin, wanted: want.devices.clone(), allocated };
             spec.device_claims = claims.into_iter().map(claim).collect();
             self.shape_of[at].into_iter().for_each(|shape| spec.requests.add(&weights[shape]));
             pod.spec = intern(&mut specs, spec);

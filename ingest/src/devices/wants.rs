@@ -99,7 +99,9 @@ impl<'a> Wants<'a> {
             let mut resolved = Vec::new();
             for request in alternatives {
                 match self.select(request, &mut obstacles)? {
-                    Ok(profiles) => resolved.push(DeviceRequest { name: request.name.clone(), count: request.count, profiles }),
+                    Ok(profiles) => {
+                        resolved.push(DeviceRequest { name: request.name.clone(), count: request.count, profiles })
+                    }
                     Err(refusal) => return Ok(Err(refusal)),
                 }
             }
@@ -120,7 +122,10 @@ impl<'a> Wants<'a> {
             return refuse(Reason::Unsupported, format!("has {what}, which is not planned"));
         }
         let Some(class) = self.objects.classes.get(&request.class) else {
-            return refuse(Reason::InvalidPod, format!("asks for DeviceClass {}, which is not in the input", request.class));
+            return refuse(
+                Reason::InvalidPod,
+                format!("asks for DeviceClass {}, which is not in the input", request.class),
+            );
         };
         let texts = || class.selectors.iter().chain(&request.selectors);
         if let Some((text, fault)) = texts().find_map(|text| Some((text, self.selectors.fault(text)?))) {

@@ -84,7 +84,9 @@ fn size(value: &Value, depth: usize) -> Option<i64> {
         Value::String(text) => text.len() as i64,
         Value::Bytes(bytes) => bytes.len() as i64,
         Value::List(items) => items.iter().map(of_member).sum::<Option<i64>>()?,
-        Value::Map(map) => map.map.iter().map(|(key, value)| Some(of_key(key) + of_member(value)?)).sum::<Option<i64>>()?,
+        Value::Map(map) => {
+            map.map.iter().map(|(key, value)| Some(of_key(key) + of_member(value)?)).sum::<Option<i64>>()?
+        }
         Value::Opaque(opaque) => {
             opaque.downcast_ref::<OptionalValue>().and_then(OptionalValue::value).map_or(Some(0), of_member)?
         }

@@ -75,7 +75,9 @@ fn prepare(node: &mut IdedExpr, depth: usize, adapt: &mut dyn FnMut(&mut IdedExp
         Expr::Call(CallExpr { func_name: name, args, .. }) if name == "matches" => {
             args.last_mut().into_iter().for_each(|pattern| charge(pattern, PATTERN_RATE));
         }
-        Expr::Call(CallExpr { func_name: name, args, .. }) if name == operators::ADD || name.starts_with(char::is_alphabetic) => {
+        Expr::Call(CallExpr { func_name: name, args, .. })
+            if name == operators::ADD || name.starts_with(char::is_alphabetic) =>
+        {
             args.iter_mut().for_each(charge_copy);
         }
         collection @ (Expr::List(_) | Expr::Map(_)) => children(collection).into_iter().for_each(charge_copy),

@@ -68,7 +68,8 @@ impl DefaultSpreads {
         for pod in pods.iter_mut().filter(|pod| !pod.is_owned_by("DaemonSet")) {
             let of = |owner: Owner| selectors.get(&(pod.namespace().clone(), owner));
             let own = pod.owner.as_deref().and_then(|owner| {
-                let deployment = || Some(Owner { kind: "Deployment".into(), name: owner.name.rsplit_once('-')?.0.into() });
+                let deployment =
+                    || Some(Owner { kind: "Deployment".into(), name: owner.name.rsplit_once('-')?.0.into() });
                 of(owner.clone()).or_else(|| of(deployment().filter(|_| pod.is_owned_by("ReplicaSet"))?))
             });
             let (own, by_revision) = (own.cloned(), pod.is_owned_by("ReplicaSet"));
@@ -92,7 +93,9 @@ impl DefaultSpreads {
             let key = (Arc::as_ptr(template), selector.clone(), by_revision);
             let (_, with_spreads) = changed.entry(key).or_insert_with(|| {
                 let match_keys = Vec::from_iter(by_revision.then(|| Text::from(TEMPLATE_HASH)));
-                let own = |spread: &Spread| (Spread { selector: Some(selector.clone()), ..spread.clone() }, match_keys.clone());
+                let own = |spread: &Spread| {
+                    (Spread { selector: Some(selector.clone()), ..spread.clone() }, match_keys.clone())
+                };
                 let spreads = defaults.iter().map(own).collect();
                 (template.clone(), Arc::new(PodTemplate { spreads, ..PodTemplate::clone(template) }))
             });
@@ -104,7 +107,8 @@ impl DefaultSpreads {
     fn add_services(&self, subjects: &mut [Subject]) {
         let pods = subjects.iter().enumerate().map(|(at, it)| (at, &*it.template.spec.namespace, it.labels));
         let index = PodIndex::new(pods);
-        let selected: Vec<_> = self.services.iter().map(|(namespace, it)| (it, index.selected(namespace, it))).collect();
+        let selected: Vec<_> =
+            self.services.iter().map(|(namespace, it)| (it, index.selected(namespace, it))).collect();
         for (service, pods) in selected {
             for at in pods {
                 let LabelSelector(all) = subjects[at].own.get_or_insert_default();

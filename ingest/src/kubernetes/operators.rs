@@ -132,7 +132,9 @@ pub fn warn(resources: &[OperatorResource], objects: &Objects, warnings: &mut Wa
         let kind = &this.kind;
         let message = match role {
             Role::RunsPods if !owners.contains(&(namespace, Some(this))) => {
-                format!("an operator makes pods from this {kind}; they are not planned unless you add them or a PodMapping")
+                format!(
+                    "an operator makes pods from this {kind}; they are not planned unless you add them or a PodMapping"
+                )
             }
             // A dump of a cluster holds the pods of whatever is installed there.
             Role::InstallsManifests if !(*stored && is_dump) => format!(

@@ -245,13 +245,12 @@ impl<'a> LoadProgram<'a> {
     }
 }
 
+/// By item and region, the column that counts the item's copies there.
+type CopyColumns = BTreeMap<(usize, u32), usize>;
+
 /// Adds the rows that demand each item's copies: one, or for an item that side rows name, one for each region.
 /// Returns those rows for each list of loads, and the columns of the copies in each region.
-fn add_items(
-    question: &Question,
-    loads: &[Loads],
-    lines: &mut Lines,
-) -> (Vec<Vec<usize>>, BTreeMap<(usize, u32), usize>) {
+fn add_items(question: &Question, loads: &[Loads], lines: &mut Lines) -> (Vec<Vec<usize>>, CopyColumns) {
     let (side, mut rows, mut copies) = (question.side, vec![Vec::new(); loads.len()], BTreeMap::new());
     for (item, count) in question.packing.items.iter().map(|item| f64::from(item.count)).enumerate() {
         let mut terms = side.rows.iter().flat_map(|row| &row.terms);

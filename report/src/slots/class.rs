@@ -62,7 +62,9 @@ fn describe_term(kind: &str, requirements: &[Requirement], out: &mut impl Write)
 }
 
 fn is_generated(key: &str) -> bool {
-    GENERATED_LABELS.contains(&key) || restates_devices(key) || GENERATED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    GENERATED_LABELS.contains(&key)
+        || restates_devices(key)
+        || GENERATED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
