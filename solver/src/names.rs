@@ -85,12 +85,13 @@ pub(crate) fn place_pods_as_before(snapshot: &Snapshot, plan: &mut Plan, earlier
     let class_of: AHashMap<&Text, _> =
         snapshot.pending.iter().map(|pod| &pod.id).zip(Census::of(snapshot).pending).collect();
     let was_on: AHashMap<&Text, &Text> = earlier.placements.iter().map(|it| (&it.pod, &it.node)).collect();
-    let pods: Vec<Text> = plan.placements.iter().map(|placement| placement.pod.clone()).collect();
+    let mut placements = Vec::from_iter(plan.placements.iter_mut().filter(|placement| placement.from.is_none()));
+    let pods: Vec<Text> = placements.iter().map(|placement| placement.pod.clone()).collect();
     let mut by_node = AHashMap::<_, VecDeque<&Text>>::new();
     for pod in &pods {
         by_node.entry((class_of.get(pod), was_on.get(pod).map(|node| &***node))).or_default().push_back(pod);
     }
-    let nodes: Vec<Text> = plan.placements.iter().map(|placement| placement.node.clone()).collect();
+    let nodes: Vec<Text> = placements.iter().map(|placement| placement.node.clone()).collect();
     let stay =
         pods.iter().zip(&nodes).map(|(pod, node)| by_node.get_mut(&(class_of.get(pod), Some(&**node)))?.pop_front());
     let staying: Vec<Option<&Text>> = stay.collect();
@@ -99,7 +100,7 @@ pub(crate) fn place_pods_as_before(snapshot: &Snapshot, plan: &mut Plan, earlier
     for pod in pods.iter().filter(|pod| !stayed.contains(pod)) {
         others.entry(class_of.get(pod)).or_default().push_back(pod);
     }
-    for (placement, staying) in plan.placements.iter_mut().zip(staying) {
+    for (placement, staying) in placements.iter_mut().zip(staying) {
         let pod = staying.or_else(|| others.get_mut(&class_of.get(&placement.pod))?.pop_front());
         pod.into_iter().for_each(|pod| placement.pod = pod.clone());
     }

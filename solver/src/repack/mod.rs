@@ -11,6 +11,7 @@ mod bound;
 mod candidates;
 mod cluster;
 mod domain_locks;
+mod earlier;
 mod move_order;
 mod pod_budgets;
 mod pod_costs;

@@ -9,9 +9,10 @@ use super::cluster::{Cluster, Removal, Vacated};
 use super::search::Search;
 use super::stays::Cause;
 use super::trial::{Repack, Trial};
-use super::{bound, warnings, write};
+use super::{bound, earlier, warnings, write};
 use crate::clock::Clock;
 use crate::cost;
+use crate::names::{name_nodes_as_before, place_pods_as_before};
 use crate::options::{Options, Strategy};
 use crate::tuning::repack::{
     BOUND_TIME, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER, SECOND_SET_GAP,
@@ -48,9 +49,19 @@ impl Run<'_> {
         let options = self.inner_options(strategy, self.clock);
         let quick = Trial { cluster: &cluster, options: &options, clock: Clock::start(&options), diagnoses: false };
         let mut search = Search::new(quick, unmoved);
-        self.improve(&cluster, &mut search, least_whole_bill)?;
+        let fixed = cost::bill_of_nodes(stays.iter().map(|stay| stay.0));
+        let whole_cluster = |cost: Price| [fixed, cost].into_iter().sum::<Price>().dollars();
+        let billed = |bound: Price| Price::from_dollars(cost::least_bill(cluster.snapshot, bound));
+        let lower_bound = least_cost.map(billed).map(whole_cluster).or(least_whole_bill.map(Price::dollars));
+        let earlier = self.options.earlier.as_deref();
+        let amended = earlier.map(|plan| earlier::amend(quick, self.options, plan)).transpose()?.flatten();
+        search.found.enter(&cluster, amended.clone());
+        let near_enough = lower_bound.map(|bound| bound * (1.0 + self.trusted_gap()));
+        let is_settled = amended.as_ref().zip(near_enough).is_some_and(|(it, enough)| self.bill_after(it) <= enough);
+        self.improve(&cluster, &mut search, optimizes && !is_settled, least_whole_bill)?;
 
-        let chosen = search.found.choose(cluster.most_moves, self.least_saving);
+        let best = search.found.choose(cluster.most_moves, self.least_saving);
+        let chosen = amended.as_ref().filter(|amended| self.is_within_margin(amended, best)).unwrap_or(best);
         let with_more_pods = self.with_optional_pods(quick, chosen)?;
         let repack = with_more_pods.as_ref().unwrap_or(chosen);
         let mut plan = if repack.removal.nodes.is_empty() {
@@ -63,12 +74,12 @@ impl Run<'_> {
             plan
         };
         plan.summary.trade_offs = self.trade_offs(&search, repack.score.moves);
-        let fixed = cost::bill_of_nodes(stays.iter().map(|stay| stay.0));
-        let whole_cluster = |cost: Price| [fixed, cost].into_iter().sum::<Price>().dollars();
+        if let Some(earlier) = earlier {
+            name_nodes_as_before(cluster.snapshot, &mut plan, earlier);
+            place_pods_as_before(cluster.snapshot, &mut plan, earlier);
+        }
         plan.summary.resulting_reference_hourly_cost = search.greedy_cost.map(whole_cluster);
-        let billed = |bound: Price| Price::from_dollars(cost::least_bill(cluster.snapshot, bound));
-        plan.summary.resulting_lower_bound =
-            least_cost.map(billed).map(whole_cluster).or(least_whole_bill.map(Price::dollars));
+        plan.summary.resulting_lower_bound = lower_bound;
         plan.summary.resulting_reference_hourly_bill = search.greedy_bill.map(Price::dollars);
         if search.greedy_cost.is_none() {
             plan.warnings.push(warnings::no_reference(search.longest_trial.is_some()));
@@ -77,8 +88,31 @@ impl Run<'_> {
         Ok(Some(plan))
     }
 
-    fn improve(&self, cluster: &Cluster, search: &mut Search, least_whole_bill: Option<Price>) -> Result<(), TooLarge> {
-        let optimizes = self.options.strategy == Strategy::Optimize;
+    fn bill_after(&self, repack: &Repack) -> f64 {
+        Price(self.current.0 + repack.bill_change.0).dollars()
+    }
+
+    fn trusted_gap(&self) -> f64 {
+        let summary = self.options.earlier.as_deref().map(|plan| &plan.summary);
+        let earlier = summary.and_then(|it| Some((it.paid_before_and_after()?.1, it.resulting_lower_bound)));
+        earlier.map_or(0.0, |(cost, bound)| self.options.trusted_gap(cost, bound))
+    }
+
+    /// An earlier repack stands if the best one saves too little more, and still finds a repack worth its moves.
+    fn is_within_margin(&self, amended: &Repack, best: &Repack) -> bool {
+        let excess = Price(amended.score.change.0 - best.score.change.0).dollars();
+        amended.score.drifted <= best.score.drifted
+            && (best.score.moves > 0 || amended.score.moves == 0)
+            && excess <= self.bill_after(best) * self.options.margin()
+    }
+
+    fn improve(
+        &self,
+        cluster: &Cluster,
+        search: &mut Search,
+        optimizes: bool,
+        least_whole_bill: Option<Price>,
+    ) -> Result<(), TooLarge> {
         let report = |step, done, search: &Search| {
             let change = search.found.best(cluster.most_moves).bill_change;
             self.clock.report(step, done, Some(Price(self.current.0 + change.0)));
@@ -103,7 +137,7 @@ impl Run<'_> {
         for (done, removal) in to_optimize.into_iter().enumerate() {
             report("optimizing", 0.3 + 0.65 * done as f64 / count as f64, search);
             let share = clock.share(1.0 / (count - done) as f64);
-            let bill = Price(self.current.0 + search.found.best(cluster.most_moves).bill_change.0).dollars();
+            let bill = self.bill_after(search.found.best(cluster.most_moves));
             let is_near_enough = least_whole_bill.is_some_and(|least| bill <= least.dollars() * (1.0 + SECOND_SET_GAP));
             if !(done > 0 && is_near_enough || share.less(one_trial).is_up()) {
                 search.found.enter(cluster, self.thorough_trial(cluster, removal, share)?);
@@ -114,7 +148,8 @@ impl Run<'_> {
     }
 
     fn thorough_trial(&self, cluster: &Cluster, removal: Removal, clock: Clock) -> Result<Option<Repack>, TooLarge> {
-        let options = self.inner_options(self.options.strategy, clock);
+        let earlier = self.options.earlier.clone().filter(|_| removal.nodes.is_empty());
+        let options = Options { earlier, ..self.inner_options(self.options.strategy, clock) };
         Ok(Trial { cluster, options: &options, clock: Clock::start(&options), diagnoses: false }.run(removal)?.repack)
     }
 

@@ -49,15 +49,7 @@ pub(crate) fn pack_and_bound<'p>(problem: &'p Problem, options: &Options, clock:
         return strategy::pack(problem, options, clock, None);
     }
     let search = Search { problem, options, earlier: None, supplies: Supplies::new(problem) };
-    let amend = |plan| Amendments::of(problem, plan, options, clock.more(FIRST_PACKING_GRACE));
-    let amendments = options.earlier.as_deref().and_then(amend);
-    let Found { mut incumbent, unit_prices, mut is_best } =
-        search.run(Effort::default(), clock.share(1.0 - BOUND_TIME));
-    if let Some(amendments) = amendments {
-        let least = incumbent.score.cost;
-        amendments.with_changed(|valid| search.retyped(valid)).prefer(&mut incumbent);
-        is_best &= incumbent.score.cost == least;
-    }
+    let Found { mut incumbent, unit_prices, is_best } = search.run(Effort::default(), clock.share(1.0 - BOUND_TIME));
     if options.strategy == Strategy::Optimize && !options.needs_no_bound && problem.is_exact() {
         let (ledger, unit_prices) = (&search.supplies.ledger, unit_prices.as_ref());
         let bounder = BillBounder { problem, ledger, incumbent: &incumbent, unit_prices, is_best };
@@ -89,6 +81,8 @@ struct Found<'p> {
 impl<'p> Search<'p, '_> {
     fn run(&self, effort: Effort, clock: Clock) -> Found<'p> {
         let problem = self.problem;
+        let amend = |plan| Amendments::of(problem, plan, self.options, clock.more(FIRST_PACKING_GRACE));
+        let amendments = self.options.earlier.as_deref().and_then(amend);
         let guide = self.guide(effort.unit_prices);
         let first = self.pack_guide(&guide, Strategy::Fast, None, clock);
         let mut incumbent = match effort.any_baseline {
@@ -107,6 +101,11 @@ impl<'p> Search<'p, '_> {
         let mut found = Found { incumbent, unit_prices: effort.unit_prices.cloned(), is_best: false };
         if self.options.strategy == Strategy::Optimize && !clock.is_up() {
             self.optimize(&mut found, clock);
+        }
+        if let Some(amendments) = amendments {
+            let least = found.incumbent.score.cost;
+            amendments.with_changed(|valid| self.retyped(valid)).prefer(&mut found.incumbent);
+            found.is_best &= found.incumbent.score.cost == least;
         }
         found
     }

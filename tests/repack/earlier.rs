@@ -1,0 +1,49 @@
+//! A repack that starts from an earlier one.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use podpack_model::{Plan, RepackSettings, Snapshot};
+use podpack_solver::Options;
+use podpack_testbed::objects::*;
+
+use crate::fixtures::*;
+
+fn from(snapshot: &Snapshot, earlier: &Plan, gap: Option<f64>) -> Plan {
+    let options = Options { earlier: Some(Arc::new(earlier.clone())), gap, seed: 7, ..Options::default() };
+    repack_with(snapshot, &options, &RepackSettings::default())
+}
+
+fn places(plan: &Plan) -> BTreeSet<(&str, &str)> {
+    plan.placements.iter().map(|placement| (&*placement.pod, &*placement.node)).collect()
+}
+
+/// Large nodes that each hold one pod, all of different sizes.
+fn worn(count: usize) -> Snapshot {
+    let names: Vec<String> = (0..count).map(|number| format!("old-{number:02}")).collect();
+    let nodes: Vec<_> = names.iter().map(|name| (&**name, "a", "large")).collect();
+    let pod_on = |(at, name): (usize, &String)| pod(&format!("app{at}-0"), &format!("{}m", 700 + 130 * at)).on(name);
+    cluster(&nodes, names.iter().enumerate().map(pod_on))
+}
+
+#[test]
+fn an_unchanged_cluster_keeps_its_plan_whatever_the_seed() {
+    let earlier = repack(&worn(30));
+    let later = from(&worn(30), &earlier, None);
+    assert_eq!((removed(&later), places(&later)), (removed(&earlier), places(&earlier)));
+}
+
+#[test]
+fn a_smaller_repack_stands_unless_another_saves_more_than_the_gap() {
+    let earlier = within_moves(&worn(30), 12);
+    assert_eq!(places(&from(&worn(30), &earlier, Some(0.9))), places(&earlier));
+    assert!(cost(&from(&worn(30), &earlier, None)) <= 1.01 * cost(&repack(&worn(30))));
+}
+
+#[test]
+fn a_node_that_may_no_longer_go_stays() {
+    let (mut snapshot, earlier) = (worn(12), repack(&worn(12)));
+    let protected = removed(&earlier)[0];
+    named(&mut snapshot, protected).do_not_disrupt = true;
+    assert!(!removed(&from(&snapshot, &earlier, Some(0.9))).contains(&protected));
+}
