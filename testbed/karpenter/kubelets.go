@@ -13,10 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 )
 
-// On a Namespace: how long after its creation a pod becomes Ready, such as 2s or 1h. The default is at once.
-const startTimeAnnotation = "testbed.podpack.dev/start-time"
+const (
+	// On a Namespace: how long after its creation a pod becomes Ready, such as 2s or 1h. The default is at once.
+	startTimeAnnotation = "testbed.podpack.dev/start-time"
+	// So that a node still starts while the workloads' pods do not.
+	longestDaemonStart = 2 * time.Second
+)
 
 var (
 	notReadyTaint = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}
@@ -53,6 +58,9 @@ func (k podRunner) Reconcile(ctx context.Context, pod *corev1.Pod) (reconcile.Re
 		return done, err
 	}
 	startTime, err := time.ParseDuration(namespace.Annotations[startTimeAnnotation])
+	if podutils.IsOwnedByDaemonSet(pod) {
+		startTime = min(startTime, longestDaemonStart)
+	}
 	if err == nil && time.Since(pod.CreationTimestamp.Time) < startTime {
 		return reconcile.Result{RequeueAfter: 250 * time.Millisecond}, nil
 	}

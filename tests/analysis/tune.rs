@@ -93,7 +93,11 @@ fn a_large_pod_keeps_its_types_even_while_its_workload_is_idle() {
 #[test]
 fn min_values_and_enough_spot_types_are_kept() {
     let rule = requirement(FAMILY, "In", &["good", "fair", "poor", "bad", "dear"]).with(json!({"minValues": 4}));
-    let objects = input(&[on_demand_pool("general").template(json!({"requirements": [rule]}))], &[]);
+    let mut objects = input(&[on_demand_pool("general").template(json!({"requirements": [rule]}))], &[]);
+    // Karpenter grows a node only while four families have a type for it.
+    let dear = types("on-demand").pop().unwrap();
+    let giant = |family: &str| dear.clone().with(json!({"name": format!("{family}.64"), "labels": {FAMILY: [family]}}));
+    objects[0] = catalog(&[types("on-demand"), ["good", "fair", "poor"].map(giant).to_vec()].concat());
     let tuning = tune(&objects);
     assert_eq!(each(&tuning["pools"], "name"), ["general"]);
     assert_eq!(tuning["nodePools"][0]["spec"]["template"]["spec"]["requirements"][0]["minValues"], 4);
@@ -160,11 +164,12 @@ fn a_real_api_server_takes_the_pools_whole() {
     let apply = |yaml: &str| cluster.kubectl(&["apply", "--validate=strict", "-f", "-"], yaml).unwrap();
     let stored =
         || serde_json::from_str::<Value>(&cluster.kubectl(&["get", "nodepools", "-o", "json"], "").unwrap()).unwrap();
-    let general = on_demand_pool("general")
+    let pool = |name| on_demand_pool(name).spec(json!({"disruption": {"consolidateAfter": "0s"}}));
+    let general = pool("general")
         .metadata(json!({"labels": {"team": "no", "version": "1.10"}, "annotations": {"example.com/note": "a: b\n#c"}}))
         .spec(json!({"limits": {"cpu": "1e3"}, "template": {"metadata": {"labels": {"tier": "0755", "on": "y"}}}}));
     let taint = json!({"taints": [{"key": "batch", "effect": "NoSchedule"}]});
-    apply(&podpack_testbed::objects::list(&[general, on_demand_pool("batch").template(taint)]));
+    apply(&podpack_testbed::objects::list(&[general, pool("batch").template(taint)]));
 
     let before = stored();
     let yaml = on("tune -o yaml", &input(items(&before["items"]), &[])).stdout;

@@ -1,58 +1,57 @@
 //! Every state that a cluster's pods and nodes go through, for what must hold at each moment.
 
-use std::collections::HashMap;
-use std::fs;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use podpack_testbed::Server;
+use podpack_testbed::{Change, Watch, version_of};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use crate::world::{NODES, PODS, World};
 
-pub struct History {
-    start: Vec<Value>,
-    watches: Vec<(Server, TempDir)>,
+/// By resource version: whether the object is a pod, the object, and whether it was deleted.
+type Changes = BTreeMap<u64, (bool, Value, bool)>;
+
+pub struct History<'w> {
+    world: &'w World,
+    changes: Arc<Mutex<Changes>>,
+    /// The version up to which the changes are only the state that the record began with.
+    start: u64,
+    watches: Vec<Watch>,
 }
 
-impl History {
-    pub fn record(world: &World) -> Result<Self> {
-        let mut history = Self { start: Vec::new(), watches: Vec::new() };
-        let kubeconfig = format!("--kubeconfig={}", world.plane.kubeconfig().display());
-        for (kind, path) in [("Pod", PODS), ("Node", NODES)] {
-            let mut list = world.plane.api.get(path)?;
-            let watch = format!("--raw={path}?watch=true&resourceVersion={}", version_of(&list));
-            for mut object in serde_json::from_value::<Vec<Value>>(list["items"].take())? {
-                object["kind"] = kind.into();
-                history.start.push(object);
-            }
-            let folder = TempDir::new()?;
-            history.watches.push((Server::start("kubectl", &["get", &kubeconfig, &watch], folder.path())?, folder));
+impl<'w> History<'w> {
+    pub fn record(world: &'w World) -> Result<Self> {
+        let (changes, mut watches) = (Arc::<Mutex<Changes>>::default(), Vec::new());
+        for path in [PODS, NODES] {
+            let changes = Arc::clone(&changes);
+            watches.push(Watch::start(&world.plane.api, path, move |Change { object, is_deletion }| {
+                changes.lock().unwrap().insert(version_of(object)?, (path == PODS, object.clone(), is_deletion));
+                Ok(())
+            })?);
         }
-        Ok(history)
+        Ok(Self { world, changes, start: version_of(&world.plane.api.get(NODES)?)?, watches })
     }
 
-    /// Calls `check` with the pods and the nodes after each change, in the order of their resource versions.
+    /// Calls `check` with the pods and the nodes after each change up to now.
     pub fn replay(&mut self, mut check: impl FnMut(&[&Value], &[&Value])) -> Result<()> {
-        let mut events: Vec<Value> = Vec::new();
-        for (watch, _) in &mut self.watches {
-            watch.check()?;
-            events.extend(fs::read_to_string(&watch.log)?.lines().map_while(|line| serde_json::from_str(line).ok()));
-        }
-        assert!(!events.is_empty());
-        events.sort_by_key(|event| version_of(&event["object"]));
-        let mut objects: HashMap<_, _> = self.start.iter().map(|object| (&object["metadata"]["uid"], object)).collect();
-        for event in &events {
-            let (uid, object) = (&event["object"]["metadata"]["uid"], &event["object"]);
-            let _ = if event["type"] == "DELETED" { objects.remove(uid) } else { objects.insert(uid, object) };
-            let (pods, nodes): (Vec<&Value>, Vec<&Value>) =
-                objects.values().partition(|object| object["kind"] == "Pod");
-            check(&pods, &nodes);
+        let now = [self.world.plane.api.list(PODS)?, self.world.plane.api.list(NODES)?].concat();
+        let versions: Vec<u64> = now.iter().map(version_of).collect::<Result<_>>()?;
+        self.world.wait_until("the watches", || {
+            self.watches.iter_mut().try_for_each(Watch::check)?;
+            let changes = self.changes.lock().unwrap();
+            Ok(versions.iter().all(|version| changes.contains_key(version)))
+        })?;
+        let (changes, mut objects) = (self.changes.lock().unwrap().clone(), HashMap::new());
+        assert!(changes.keys().any(|version| *version > self.start));
+        for (version, (is_pod, object, is_deletion)) in &changes {
+            let uid = &object["metadata"]["uid"];
+            let _ = if *is_deletion { objects.remove(uid) } else { objects.insert(uid, (*is_pod, object)) };
+            let of_kind = |pods| Vec::from_iter(objects.values().filter(|it| it.0 == pods).map(|it| it.1));
+            if *version > self.start {
+                check(&of_kind(true), &of_kind(false));
+            }
         }
         Ok(())
     }
-}
-
-fn version_of(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
 }

@@ -83,7 +83,7 @@ fn the_recorded_faults_give_their_right_answers() {
         ("faults/helm-test-pod.yaml", 1333.0, None),
         ("faults/helm-hook-jobs.yaml", 21.0, None),
         ("faults/kustomize-overlay/prod", 612.0, None),
-        ("faults/nested-replicas.yaml", 0.0, Some("UnseenPods")),
+        ("faults/nested-replicas.yaml", 1224.0, None),
         ("faults/argo-application.yaml", 0.0, Some("UnseenPods")),
         ("faults/topic-is-not-pods.yaml", 0.0, None),
         ("faults/nominated-pod.yaml", 561.0, None),

@@ -26,9 +26,9 @@ fn a_mapping_counts_wherever_it_stands_and_ends_the_warning() {
 }
 
 #[test]
-fn pods_that_the_resource_owns_count_without_any_labels() {
+fn a_pod_that_the_resource_owns_counts_without_any_labels_and_is_the_model_for_the_rest() {
     let owned = pod("x", "1").on("n").owned_by("Cache", "sessions").metadata(json!({"namespace": "data"}));
-    assert_eq!(pending(&read(&[cache(), mapping(json!({})), owned, node("n", "a", 8)])), ["sessions x5 500m 6144Mi"]);
+    assert_eq!(pending(&read(&[cache(), mapping(json!({})), owned, node("n", "a", 8)])), ["sessions x5 1000m 0Mi"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use podpack_cluster::Collector;
 use podpack_ingest::schema::Shape;
 use podpack_ingest::{ReadOptions, Reader, decode, read_catalogs, served_kinds};
-use podpack_model::{Catalog, RepackSettings, Snapshot};
+use podpack_model::{Catalog, PoolOrigin, RepackSettings, Snapshot};
 use podpack_solver::{CatalogCache, Options, Strategy};
 use podpack_testbed::shared_path;
 use serde_json::Value;
@@ -107,6 +107,13 @@ fn read(objects: &[Value], catalogs: &[Arc<Catalog>]) -> Option<Snapshot> {
 
 /// All that a plan is made from, warnings included.
 fn content(snapshot: &Snapshot) -> String {
+    let mut snapshot = snapshot.clone();
+    for pool in &mut snapshot.pools {
+        if let PoolOrigin::Karpenter(template) = &mut pool.origin {
+            // Only `tune` reads the whole NodePool, to print it.
+            Arc::make_mut(template).node_pool = None;
+        }
+    }
     format!("{snapshot:?}")
 }
 

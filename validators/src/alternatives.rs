@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::host::Host;
 use crate::launch::{Launch, NodeSource};
-use crate::limits::{affords, charge, final_usage};
+use crate::limits::{affords, charge, final_usage, reservation_capacity, reservations_used};
 use crate::load::Load;
 use crate::resolved::{ResolvedPlan, TypesByName, chosen_labels};
 use crate::{Rule, Verdict};
@@ -53,11 +53,15 @@ struct Case<'c, 'a> {
     types: &'c TypesByName<'a>,
     /// What its pool counts against its limits at the end, this node included.
     usage: &'c Resources,
+    /// The reservations that the plan uses up.
+    full: &'c AHashSet<&'a Text>,
 }
 
 pub fn check(resolved: &ResolvedPlan, settings: &Settings, verdict: &mut Verdict) {
     const FEWEST_FOR_A_THREAD: usize = 8;
     let (snapshot, usage) = (resolved.snapshot, final_usage(resolved));
+    let used = reservations_used(resolved).into_iter();
+    let full = used.filter(|(id, used)| *used >= reservation_capacity(resolved, id)).map(|(id, _)| id).collect();
     let mut cases = Vec::from_iter(resolved.new_nodes.iter().map(|new| Case {
         planned: new.planned,
         pool: new.launch.source.index,
@@ -66,6 +70,7 @@ pub fn check(resolved: &ResolvedPlan, settings: &Settings, verdict: &mut Verdict
         pods: &new.pods,
         types: resolved.types_of(new.launch.pool()),
         usage: &usage[new.launch.source.index],
+        full: &full,
     }));
     // Nodes of similar price list the same types, so sorting lets each thread reuse what it has cached about them.
     cases.sort_by(|a, b| a.planned.price.total_cmp(&b.planned.price));
@@ -114,7 +119,14 @@ fn judge<'a>(case: &Case<'_, 'a>, source: &'a NodeSource<'a>, settings: &Setting
         // A pool that is over its limit with the node's own type is reported as that.
         let is_over = !affords(pool, &other_nodes, &case.instance_type.capacity);
         let affordable = others.filter(|other| is_over || affords(pool, &other_nodes, &other.capacity));
-        let types = std::iter::once(case.instance_type).chain(affordable);
+        let is_open = |offering: &Offering| {
+            let is_alike = offering.zone == case.offering.zone && offering.capacity_type == case.offering.capacity_type;
+            let other =
+                offering.reservation_id.as_ref().filter(|id| Some(*id) != case.offering.reservation_id.as_ref());
+            is_alike && other.is_none_or(|id| !case.full.contains(id))
+        };
+        let available = affordable.filter(|other| other.offerings.iter().any(is_open));
+        let types = std::iter::once(case.instance_type).chain(available);
         if let Some((key, found, wanted)) = unmet_min_values(pool, types) {
             let message = format!(
                 "{} leaves {found} values of {key} open, and the minValues of pool {} is {wanted}",

@@ -156,8 +156,14 @@ struct PartResult {
 fn tune_part(part: &Part, order: &[usize], karpenter: &Karpenter, mut random: Rng, deadline: &Deadline) -> PartResult {
     let all = &part.problem.snapshot.pools;
     let pools: Vec<&Pool> = part.pools.iter().map(|&at| &all[at]).collect();
-    let spaces =
-        Spaces(part.pools.iter().map(|at| order.contains(at).then(|| Space::new(part.problem, *at))).collect());
+    let may_raise: Vec<bool> = pools.iter().map(|pool| may_raise(pool, &pools, all)).collect();
+    let mut order: Vec<usize> = order.iter().filter_map(|pool| part.pools.binary_search(pool).ok()).collect();
+    // A pool that loses every tie has no load yet, and may be the better one.
+    let is_passed_over = |at: &usize| may_raise[*at] && is_tunable(pools[*at]) && !order.contains(at);
+    let passed_over = Vec::from_iter((0..pools.len()).filter(is_passed_over).take(MOST_POOLS - order.len()));
+    order.extend(passed_over);
+    let space = |(at, &pool): (usize, &usize)| order.contains(&at).then(|| Space::new(part.problem, pool));
+    let spaces = Spaces(part.pools.iter().enumerate().map(space).collect());
     let seen = (PODS_SEEN / part.pods().max(1)).clamp(SEEN.0, SEEN.1);
     let mut draw = |count: usize| -> Vec<Snapshot> { (0..count).map(|_| part.vary(&mut random)).collect() };
     let (training, mut choosing, unseen) = (draw(seen), draw(seen - 2), draw(UNSEEN));
@@ -167,10 +173,9 @@ fn tune_part(part: &Part, order: &[usize], karpenter: &Karpenter, mut random: Rn
         karpenter,
         spaces: &spaces,
         loads: training.into_iter().filter_map(with_baseline).collect(),
-        may_raise: pools.iter().map(|pool| may_raise(pool, &pools, all)).collect(),
+        may_raise,
         deadline,
     };
-    let order: Vec<usize> = order.iter().filter_map(|pool| part.pools.binary_search(pool).ok()).collect();
     let ranked = search.run(&order);
 
     let untuned: Setting = vec![Default::default(); pools.len()];

@@ -103,7 +103,7 @@ impl Effort<'_> {
         // There are two halves, since limits that the first frees or uses up change which pools the weights allow.
         for (half, until) in [(0, 0.5), (1, 1.0)] {
             // Where work is counted, the search first shows how much of the gap is its own.
-            let is_due = first && !options.needs_no_bound && (half == 0) == self.is_timed();
+            let is_due = first && !options.needs_no_bound && (half == 0) == self.is_timed() && !clock.is_up();
             let tightens = is_due && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP.max(1.0 + gap);
             if tightens {
                 clock.report("bounding", 0.1 + 0.45 * half as f64, Some(Price::from_dollars(attempt.cost())));

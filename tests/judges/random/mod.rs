@@ -283,6 +283,16 @@ fn change_pending(objects: &mut [Value], change: impl Fn(usize, Value) -> Value)
     pending.enumerate().for_each(|(at, pod)| *pod = change(at, pod.take()));
 }
 
+/// Leaves one pool and four pending pods, so that brute force sees every plan although `change` adds choices.
+fn cut_down(objects: &mut Vec<Value>) {
+    let (mut pools, mut pods) = (0.., 0..);
+    objects.retain(|object| match object["kind"].as_str() {
+        Some("NodePool") => pools.next() < Some(1),
+        Some("Pod") if object["spec"]["nodeName"].is_null() => pods.next() < Some(4),
+        _ => true,
+    });
+}
+
 #[test]
 fn no_plan_under_rules_on_zones_costs_less_than_the_bound() {
     // Each application gets one rule, on its own pods or on those of the first.
@@ -310,6 +320,7 @@ fn no_plan_under_rules_on_zones_costs_less_than_the_bound() {
 #[test]
 fn no_plan_that_keeps_each_pods_preferences_costs_less_than_the_second_bound() {
     let preferring = |objects: &mut Vec<Value>| {
+        cut_down(objects);
         let wishes =
             [term(INSTANCE_TYPE, "In", &["type1"]), term(ZONE, "In", &["nowhere"]), term(ZONE, "In", &["zone1"])];
         change_pending(objects, |at, pod| pod.spec(preferred_nodes(wishes[at % 3].clone())));
@@ -323,6 +334,7 @@ fn no_plan_that_keeps_each_pods_preferences_costs_less_than_the_second_bound() {
 fn no_plan_on_several_heavy_pools_costs_less_than_the_bound() {
     // Two heavy pools of the first two types, which are dear, and of which each has room for about one node.
     let weigh = |objects: &mut Vec<Value>| {
+        cut_down(objects);
         for number in 0..2 {
             let kind = &mut objects[0]["spec"]["instanceTypes"][number];
             kind["capacity"]["cpu"] = (2 + number).to_string().into();

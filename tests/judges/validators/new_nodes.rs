@@ -105,6 +105,21 @@ fn min_values_needs_enough_types_that_hold_the_pods() {
 }
 
 #[test]
+fn a_type_whose_reservation_other_nodes_use_up_does_not_count_for_min_values() {
+    let reserved = |id: &str| json!({"capacityType": "reserved", "reservationId": id});
+    let of_one = |name: &str, cpu| {
+        let prepaid = offering("a", 0.0).with(reserved(name)).with(json!({"reservationCapacity": 1}));
+        instance_type(name, cpu, 0.1).with(json!({"offerings": [prepaid]}))
+    };
+    let varied = requiring(requirement(INSTANCE_TYPE, "Exists", &[]).with(json!({"minValues": 2})));
+    let case = given(&[catalog(&[of_one("small", 2), of_one("large", 8)]), varied, pool("other")]);
+    let first = small("a").with(reserved("small"));
+    let second = large("a").with(reserved("large")).with(json!({"name": "second", "nodePool": "other"}));
+    case.accepts(&plan(std::slice::from_ref(&first), &[]));
+    case.rejects(Rule::MinValues, &plan(&[first, second], &[]));
+}
+
+#[test]
 fn an_alternative_must_hold_the_same_pods() {
     let pinned = pod("pinned", "1").spec(json!({"nodeSelector": {INSTANCE_TYPE: "large"}}));
     let case = given(&[pod("web", "1"), pod("big", "4"), pinned]);
