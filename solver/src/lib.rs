@@ -22,7 +22,7 @@ mod solve;
 mod spot_share;
 mod tuning;
 
-pub use options::{Options, Progress, Strategy};
+pub use options::{Charges, Options, Progress, Strategy};
 pub use podpack_encoder::{CatalogCache, TooLarge};
 pub use repack::repack;
 pub use saving::saving_by_cause;

@@ -29,6 +29,7 @@ pub struct Options {
     pub gap: Option<f64>,
     /// A plan whose placements stay where they are valid, unless moving them saves more than the gap.
     pub earlier: Option<Arc<Plan>>,
+    pub charges: Charges,
     /// Spends no work on a bound beyond what tells it when to stop, and reports none.
     pub needs_no_bound: bool,
     /// Treats a handful of pods like any larger input, so that tests can hold the LP bounds against brute force.
@@ -49,6 +50,21 @@ impl Options {
     pub(crate) fn trusted_gap(&self, cost: f64, bound: Option<f64>) -> f64 {
         let earlier = bound.map(|bound| cost / bound - 1.0).filter(|gap| *gap <= MOST_TRUSTED_GAP);
         self.margin().max(earlier.unwrap_or(0.0) + self.margin() * 0.75)
+    }
+}
+
+/// What a repack must save to be worth carrying out. With any, a drifted node too goes only if that pays.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Charges {
+    /// In dollars an hour, for each pod that is moved.
+    pub eviction: f64,
+    /// As a share of the price of the new nodes, for the time in which the old ones run beside them.
+    pub overlap: f64,
+}
+
+impl Charges {
+    pub(crate) fn are_none(&self) -> bool {
+        *self == Self::default()
     }
 }
 

@@ -143,6 +143,10 @@ pub(crate) mod repack {
     /// How many valid slots of a region are compared to find one on a node that is launched already, which delays a launch.
     pub(crate) const SLOTS_COMPARED: usize = 8;
 
+    /// The optimizer rarely takes more than this share off a quick packing's new nodes. Where moves are charged, a set
+    /// that would lose even then is not optimized.
+    pub(crate) const MOST_OPTIMIZER_GAIN: f64 = 0.06;
+
     /// With commitments, a second set of nodes is not optimized once the first is within this gap. The nodes that are
     /// covered look cheap to keep, so there nearly always is a second, which doubles the time and rarely wins.
     pub(crate) const SECOND_SET_GAP: f64 = 0.025;

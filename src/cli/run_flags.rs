@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use podpack::pipeline;
-use podpack_cluster::apply::{MovePrices, Planner, Settings};
+use podpack_cluster::apply::{MovePrices, Planner, Settings, Terms};
 use podpack_ingest::{Reader, SoldOut};
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_report::nodeclaims::Claims;
 use podpack_report::text::printable;
-use podpack_solver::CatalogCache;
+use podpack_solver::{CatalogCache, Charges};
 use serde_json::Value;
 
 use crate::cli::cluster_flags::ClusterFlags;
@@ -101,8 +101,10 @@ impl Planner for RunFlags {
         catalog_cache::finish_reading(reader)
     }
 
-    fn repack(&self, snapshot: &Snapshot, max_moves: Option<usize>) -> Result<Plan> {
+    fn repack(&self, snapshot: &Snapshot, Terms { max_moves, prices, earlier }: Terms) -> Result<Plan> {
         let (mut options, repack) = (self.solver.options(), RepackSettings { max_moves, ..self.repack.settings() });
+        let (eviction, overlap) = prices.hourly();
+        (options.charges, options.earlier) = (Charges { eviction, overlap }, earlier.map(Arc::new));
         options.deadline.cancel = Some(Arc::clone(&self.cancel));
         Ok(pipeline::plan(snapshot, &options, Some(&repack), &CatalogCache::default())?)
     }

@@ -126,6 +126,7 @@ fn karpenter_has_the_last_word_where_our_prices_are_wrong(world: &World, release
     let replica = release.start_replica(&[])?;
     replica.wait_for_rounds("Applied", 1)?;
     assert_eq!(world.fleet()?, ["spare"]);
+    world.allow_only_on_demand()?;
     replica.process.wait_until("Karpenter's answer", || Ok(world.fleet()? == ["small"]))?;
     replica.wait_for_rounds("NothingToDo", 3)?;
     assert_eq!((world.fleet()?, replica.metric("evictions_total")?), (vec!["small".into()], 1.0));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use podpack_model::keys::INSTANCE_TYPE;
+use podpack_model::keys::{CAPACITY_TYPE, INSTANCE_TYPE};
 use podpack_testbed::objects::{Object, catalog, daemon_set, deployment, instance_type, name_of, pool, requirement};
 use podpack_testbed::{ControlPlane, node_class, wait_until};
 use serde_json::{Value, json};
@@ -98,6 +98,12 @@ impl World {
                 .patch(&format!("{PODS}/{}", name_of(pod)), &json!({"metadata": {"finalizers": finalizers}}))?;
         }
         Ok(())
+    }
+
+    /// While a pool allows spot, Karpenter asks for that in a node's place, and this cloud has none.
+    pub fn allow_only_on_demand(&self) -> Result<()> {
+        let template = json!({"spec": {"requirements": [requirement(CAPACITY_TYPE, "In", &["on-demand"])]}});
+        self.plane.api.patch(POOL, &json!({"spec": {"template": template}})).map(drop)
     }
 
     pub fn set_budgets(&self, budgets: Value) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Repacking: a small case for each rule, seeded random clusters, and the shared cases.
 
 mod blockers;
+mod charges;
 mod earlier;
 mod fixtures;
 mod moves;

@@ -18,7 +18,8 @@ use crate::report::format::{change, over};
 use crate::report::svg::{Axis, Plot, Point, Series};
 
 /// The flags of `operate` that it compares with the real clock, and their defaults in minutes.
-const CLOCK_FLAGS: [(&str, u32); 3] = [("--interval", 5), ("--settle", 5), ("--eviction-window", 60)];
+const CLOCK_FLAGS: [(&str, u32); 5] =
+    [("--interval", 5), ("--settle", 5), ("--eviction-window", 60), ("--overlap", 10), ("--payback", 24 * 60)];
 const POINTS_AN_HOUR: usize = 4;
 
 #[derive(clap::Args)]
@@ -28,9 +29,9 @@ pub struct Args {
     /// How long an hour of the day lasts.
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=3600))]
     hour: u64,
-    /// Further flags for `podpack operate`, separated by spaces. Each use adds a cluster.
-    #[arg(long, value_name = "FLAGS", default_value = "", allow_hyphen_values = true)]
-    operate: Vec<String>,
+    /// What `podpack operate` charges an eviction. Each use adds a cluster.
+    #[arg(long = "eviction-price", value_name = "DOLLARS", default_value = "0.02")]
+    eviction_prices: Vec<f64>,
 }
 
 /// One of the clusters that are compared.
@@ -77,9 +78,9 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Karpenter alone comes first.
-fn start_sides(Args { setup, operate, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
+fn start_sides(Args { setup, eviction_prices, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
     let saved = &setup.prepare(fleet)?;
-    let names = operate.iter().map(|flags| format!("operate {flags}").trim().to_owned());
+    let names = eviction_prices.iter().map(|price| format!("operate, at ${price} an eviction"));
     let start = |number: usize, name: String| -> Result<Side> {
         let folder = setup.fresh_folder(fleet, &format!("day-{number}"))?;
         Ok(Side { name, cluster: setup.resume(fleet, saved, &folder)?, folder, operate: None })
@@ -97,8 +98,8 @@ fn play(args: &Args, fleet: &Fleet, mut sides: Vec<Side>) -> Result<Vec<Played>>
     for side in &mut sides {
         starts.push((side.cluster.record()?.evictions(), side.cluster.now()));
     }
-    for (side, flags) in sides[1..].iter_mut().zip(&args.operate) {
-        side.operate = Some(start_operate(&args.setup.podpack()?, side, hour, flags)?);
+    for (side, &price) in sides[1..].iter_mut().zip(&args.eviction_prices) {
+        side.operate = Some(start_operate(&args.setup.podpack()?, side, hour, price)?);
     }
     eprintln!("{}: playing the day", fleet.scenario);
     let began = Instant::now();
@@ -121,17 +122,19 @@ fn play(args: &Args, fleet: &Fleet, mut sides: Vec<Side>) -> Result<Vec<Played>>
     ends.collect()
 }
 
-fn start_operate(podpack: &Path, side: &Side, hour: Duration, flags: &str) -> Result<Server> {
+fn start_operate(podpack: &Path, side: &Side, hour: Duration, eviction_price: f64) -> Result<Server> {
     let plane = &side.cluster.plane;
     let mut args = vec![
         format!("--kubeconfig={}", plane.kubeconfig().display()),
         format!("--catalog={}", plane.catalog().display()),
+        // A node costs less in a shorter hour, and so must an eviction.
+        format!("--eviction-price={:.9}", eviction_price * hour.as_secs_f64() / 3600.0),
     ];
-    for (flag, minutes) in CLOCK_FLAGS.into_iter().filter(|(flag, _)| !flags.contains(flag)) {
+    for (flag, minutes) in CLOCK_FLAGS {
         args.push(format!("{flag}={}ms", (hour * minutes / 60).as_millis()));
     }
     let fixed = ["operate", "--mode=apply", "--listen=127.0.0.1:0"];
-    let args = fixed.into_iter().chain(args.iter().map(String::as_str)).chain(flags.split_whitespace());
+    let args = fixed.into_iter().chain(args.iter().map(String::as_str));
     Server::start(podpack, &Vec::from_iter(args), &side.folder)
 }
 

@@ -62,6 +62,10 @@ impl Agenda {
         self.rest.waves.as_deref().unwrap_or_default()
     }
 
+    pub fn into_rest(self) -> Plan {
+        self.rest
+    }
+
     /// The pools whose budgets the rest of the plan uses, and the running nodes that it puts pods on.
     pub fn pools_and_targets(&self, state: &State) -> (HashSet<Text>, HashSet<Text>) {
         let drained = self.waves().iter().flat_map(|wave| &wave.drain);

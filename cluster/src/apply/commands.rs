@@ -14,7 +14,7 @@ use super::cache::Cache;
 use super::cleanup::Marked;
 use super::lease::{LeaseName, Vacancy};
 use super::observe::observe;
-use super::planner::{Planner, Prompt, Settings};
+use super::planner::{Planner, Prompt, Settings, Terms};
 use super::run::{LONGEST_OUTAGE, Runner, runtime, under_lease};
 use super::session::{Record, Tally};
 use super::signals::Signals;
@@ -71,7 +71,8 @@ pub fn apply(
         }
 
         let runner = Runner { client, settings, planner, signals: &Signals::catch(Arc::clone(&settings.cancel))? };
-        let limits = Limits { most_moves: runner.most_moves(&plan), halt: &|| None, restrict: &|_| {} };
+        let limits =
+            Limits { most_moves: runner.most_moves(&plan), prices: settings.prices, halt: &|| None, restrict: &|_| {} };
         let record = RefCell::<Record>::default();
         let stopped = runner.run(&cache, vacancy, agenda, &limits, &record).await.err();
         // The watches may be a moment behind the clean-up.
@@ -110,7 +111,8 @@ fn first_plan(
     user: &dyn Prompt,
 ) -> Result<(Snapshot, Plan)> {
     let snapshot = observe(cache, planner, &[])?;
-    let plan = settings.prices.best_plan(settings.max_moves, |most| planner.repack(&snapshot, most))?;
+    let plan =
+        planner.repack(&snapshot, Terms { max_moves: settings.max_moves, prices: settings.prices, earlier: None })?;
     user.show(&snapshot, &plan)?;
     Ok((snapshot, plan))
 }

@@ -29,6 +29,6 @@ pub(crate) mod waves;
 mod writes;
 
 pub use commands::{Applied, abort, apply, preview};
-pub use planner::{Planner, Prompt, Settings};
+pub use planner::{Planner, Prompt, Settings, Terms};
 pub use pricing::MovePrices;
 pub use session::Tally;

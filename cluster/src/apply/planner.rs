@@ -24,11 +24,19 @@ pub struct Settings {
     pub cancel: Arc<AtomicBool>,
 }
 
+/// What one plan is made under.
+pub struct Terms {
+    pub max_moves: Option<usize>,
+    pub prices: MovePrices,
+    /// What is left of a plan that was under way. It is kept as far as it holds.
+    pub earlier: Option<Plan>,
+}
+
 pub trait Planner {
     /// A reader that holds all of the input but the cluster's objects.
     fn reader(&self, sold_out: &[SoldOut]) -> Result<Reader>;
     fn finish_reading(&self, reader: Reader) -> Result<Snapshot>;
-    fn repack(&self, snapshot: &Snapshot, max_moves: Option<usize>) -> Result<Plan>;
+    fn repack(&self, snapshot: &Snapshot, terms: Terms) -> Result<Plan>;
     /// One NodeClaim for each of the plan's new nodes, in their order.
     fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>>;
     /// A command that calls [`super::watchdog::wait_and_release`] for the same cluster.

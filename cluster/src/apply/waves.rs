@@ -13,8 +13,8 @@ use super::drain::drain;
 use super::launch::launch;
 use super::objects::Node;
 use super::observe::observe;
-use super::planner::{Planner, Settings};
-use super::pricing::{hourly_costs, moves};
+use super::planner::{Planner, Settings, Terms};
+use super::pricing::{MovePrices, hourly_costs, moves};
 use super::session::{Outdated, Session};
 use super::state::State;
 use super::{marks, writes};
@@ -28,6 +28,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 /// What bounds a run, besides the settings.
 pub struct Limits<'a> {
     pub most_moves: usize,
+    pub prices: MovePrices,
     /// Why no more may be started.
     pub halt: &'a dyn Fn() -> Option<String>,
     /// Takes out of a snapshot what no new plan may touch.
@@ -67,7 +68,7 @@ impl Waves<'_> {
                     );
                     self.planner.progress(&format!("replanning, because {change}"));
                     self.lift_taints().await?;
-                    (agenda, wave) = (self.replan()?, 0);
+                    (agenda, wave) = (self.replan(agenda)?, 0);
                     // Ending here is not the success that was agreed to.
                     ensure!(
                         !agenda.waves().is_empty(),
@@ -121,11 +122,13 @@ impl Waves<'_> {
         }
     }
 
-    fn replan(&self) -> Result<Agenda> {
+    fn replan(&self, outdated: Agenda) -> Result<Agenda> {
         let mut snapshot = self.observe()?;
         (self.limits.restrict)(&mut snapshot);
         let moves_left = self.limits.most_moves.saturating_sub(self.session.record.borrow().tally.evicted);
-        let plan = self.settings.prices.best_plan(Some(moves_left), |most| self.planner.repack(&snapshot, most))?;
+        let terms =
+            Terms { max_moves: Some(moves_left), prices: self.limits.prices, earlier: Some(outdated.into_rest()) };
+        let plan = self.planner.repack(&snapshot, terms)?;
         let [_, cost] = hourly_costs(&plan);
         self.planner.progress(&format!("the new plan ends at ${cost:.2} an hour (pods to move: {})", moves(&plan)));
         let claims = self.planner.claims(&snapshot, &plan)?;

@@ -11,6 +11,7 @@ mod options;
 mod restraint;
 mod round;
 mod status;
+mod turnover;
 
 pub use leader::operate;
 pub use options::{Mode, Options, Window};

@@ -15,7 +15,7 @@ use super::metrics::Metrics;
 use super::options::{Mode, Options};
 use super::restraint::Restraint;
 use super::status::{Phase, Status};
-use crate::apply::Tally;
+use super::turnover::Turnover;
 use crate::apply::agenda::Agenda;
 use crate::apply::cache::Cache;
 use crate::apply::cleanup::Marked;
@@ -26,6 +26,7 @@ use crate::apply::run::Runner;
 use crate::apply::session::{Outdated, Record};
 use crate::apply::state::State;
 use crate::apply::waves::Limits;
+use crate::apply::{MovePrices, Tally, Terms};
 
 /// For how many intervals an offering that failed to launch is avoided.
 const SOLD_OUT_INTERVALS: u32 = 12;
@@ -45,6 +46,7 @@ pub struct Rounds<'a> {
     status: Status,
     announced: Status,
     restraint: Restraint,
+    turnover: Turnover,
     sold_out: Vec<(SoldOut, Instant)>,
     /// When a run last failed, and how many intervals the next must wait.
     failure: Option<(Instant, u32)>,
@@ -64,6 +66,7 @@ impl<'a> Rounds<'a> {
             cache: Cache::start(runner.client).await?,
             announced: Status::default(),
             restraint: Restraint::new(options.settle, runner.settings.prices.payback),
+            turnover: Turnover::default(),
             sold_out: Vec::new(),
             failure: None,
             warned: Vec::new(),
@@ -109,7 +112,9 @@ impl<'a> Rounds<'a> {
         self.sold_out.retain(|(_, at)| at.elapsed() < self.options.interval * SOLD_OUT_INTERVALS);
         let mut snapshot = observe(&self.cache, planner, &self.sold_out())?;
         self.restrict(&mut snapshot);
-        let plan_within = |most| settings.prices.best_plan(most, |most| planner.repack(&snapshot, most));
+        let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));
+        let prices = MovePrices { payback, ..settings.prices };
+        let plan_within = |max_moves| planner.repack(&snapshot, Terms { max_moves, prices, earlier: None });
         let mut plan = plan_within(settings.max_moves)?;
         if signals.have_come() {
             return Ok((Phase::Waiting, "stopping".into()));
@@ -140,30 +145,30 @@ impl<'a> Rounds<'a> {
         self.status.reserved_evictions = most_moves;
         let reserved = self.report((Phase::Applying, summary)).await;
         reserved.inspect_err(|_| self.status.reserved_evictions = 0)?;
-        Ok(self.carry_out(vacancy, agenda, most_moves).await)
+        Ok(self.carry_out(vacancy, agenda, most_moves, prices).await)
     }
 
     /// Cleans up after a run that was killed, whoever started it. Fails while another is alive.
     async fn tidy_up(&self) -> Result<Vacancy> {
-        let Runner { client, planner, .. } = self.runner;
+        let Runner { client, settings, planner, .. } = self.runner;
         let find = async || Vacancy::find(client, LeaseName::of_runs(), |line| planner.progress(line)).await;
         let vacancy = find().await?;
         if !vacancy.follows_unfinished_run() && self.cache.with(Marked::of).is_empty() {
             return Ok(vacancy);
         }
         planner.progress("cleaning up after a run that ended unfinished");
-        let limits = Limits { most_moves: 0, halt: &|| None, restrict: &|_| {} };
+        let limits = Limits { most_moves: 0, prices: settings.prices, halt: &|| None, restrict: &|_| {} };
         let nothing = Agenda::new(Plan::default(), Vec::new())?;
         self.runner.run(&self.cache, vacancy, nothing, &limits, &RefCell::default()).await?;
         find().await
     }
 
-    async fn carry_out(&mut self, vacancy: Vacancy, agenda: Agenda, most_moves: usize) -> Outcome {
+    async fn carry_out(&mut self, vacancy: Vacancy, agenda: Agenda, most_moves: usize, prices: MovePrices) -> Outcome {
         let halt = || match self.leadership.is_lost() {
             true => Some("another replica is the leader now".into()),
             false => (!self.options.is_in_window(Timestamp::now())).then(|| "the window has closed".into()),
         };
-        let limits = Limits { most_moves, halt: &halt, restrict: &|snapshot| self.restrict(snapshot) };
+        let limits = Limits { most_moves, prices, halt: &halt, restrict: &|snapshot| self.restrict(snapshot) };
         let (record, counted) = (RefCell::<Record>::default(), RefCell::default());
         record.borrow_mut().sold_out = self.sold_out();
         let outcome = tokio::select! {

@@ -10,13 +10,15 @@ pub(super) struct BestByMoves {
     pub unmoved: Repack,
     /// The best that removes only empty and drifted nodes.
     least: Repack,
+    /// The one that saves most before its charges, whatever its moves.
+    pub cheapest: Repack,
     /// The Pareto set: none is beaten by another with as few moves.
     repacks: Vec<Repack>,
 }
 
 impl BestByMoves {
     pub fn new(unmoved: Repack) -> Self {
-        Self { least: unmoved.clone(), repacks: Vec::new(), unmoved }
+        Self { least: unmoved.clone(), cheapest: unmoved.clone(), repacks: Vec::new(), unmoved }
     }
 
     pub fn enter(&mut self, cluster: &Cluster, repack: Option<Repack>) {
@@ -24,6 +26,9 @@ impl BestByMoves {
         let goes_anyway = repack.removal.nodes.iter().all(|&id| cluster.candidates[id].goes_anyway());
         if goes_anyway && repack.score < self.least.score && repack.score.moves <= cluster.most_moves {
             self.least = repack.clone();
+        }
+        if repack.score.change < self.cheapest.score.change {
+            self.cheapest = repack.clone();
         }
         let beats = |a: &Repack, b: &Repack| a.score.moves <= b.score.moves && a.score <= b.score;
         if !self.repacks.iter().any(|other| beats(other, &repack)) {

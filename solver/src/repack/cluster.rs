@@ -9,7 +9,7 @@ use super::{domain_locks, pod_costs};
 use crate::cost;
 use crate::draft::Step;
 use crate::ledger::Ledger;
-use crate::options::Options;
+use crate::options::{Charges, Options};
 use crate::solve::UnitPrices;
 use crate::tuning::repack::MOST_PODS_PAST_DEADLINE;
 
@@ -21,6 +21,7 @@ pub(super) struct Cluster<'s> {
     /// In the order of draining: empty and drifted nodes, then by falling saving for each move.
     pub candidates: Vec<Candidate<'s>>,
     pub most_moves: usize,
+    pub charges: Charges,
     /// For each pending pod, whether it has a place when nothing moves. Every repack is then required to place it.
     pub is_required: Vec<bool>,
     /// The most preferences that those pods may give up.
@@ -98,6 +99,7 @@ impl<'s> Cluster<'s> {
             snapshot,
             candidates,
             most_moves,
+            charges: options.charges,
             is_required,
             pending_given_up: usize::MAX,
             pending_cost: Price(0),

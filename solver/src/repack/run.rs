@@ -61,7 +61,10 @@ impl Run<'_> {
         self.improve(&cluster, &mut search, optimizes && !is_settled, least_whole_bill)?;
 
         let best = search.found.choose(cluster.most_moves, self.least_saving);
-        let chosen = amended.as_ref().filter(|amended| self.is_within_margin(amended, best)).unwrap_or(best);
+        let chosen = amended
+            .as_ref()
+            .filter(|amended| self.is_within_margin(amended, best, &search.found.unmoved))
+            .unwrap_or(best);
         let with_more_pods = self.with_optional_pods(quick, chosen)?;
         let repack = with_more_pods.as_ref().unwrap_or(chosen);
         let mut plan = if repack.removal.nodes.is_empty() {
@@ -98,11 +101,12 @@ impl Run<'_> {
         earlier.map_or(0.0, |(cost, bound)| self.options.trusted_gap(cost, bound))
     }
 
-    /// An earlier repack stands if the best one saves too little more, and still finds a repack worth its moves.
-    fn is_within_margin(&self, amended: &Repack, best: &Repack) -> bool {
-        let excess = Price(amended.score.change.0 - best.score.change.0).dollars();
+    /// An earlier repack stands if it is still worth its moves, and the best one saves too little more.
+    fn is_within_margin(&self, amended: &Repack, best: &Repack, unmoved: &Repack) -> bool {
+        let excess = Price(amended.score.net.0 - best.score.net.0).dollars();
         amended.score.drifted <= best.score.drifted
             && (best.score.moves > 0 || amended.score.moves == 0)
+            && (self.options.charges.are_none() || amended.score.net < unmoved.score.net)
             && excess <= self.bill_after(best) * self.options.margin()
     }
 
@@ -208,13 +212,16 @@ fn causes<'s>(cluster: &Cluster<'s>, search: &Search<'_, 's>, repack: &Repack) -
     }
     let (allowed, unlimited) = (search.found.best(cluster.most_moves), search.found.best(usize::MAX));
     let removes = |repack: &Repack, id| repack.removal.nodes.binary_search(&id).is_ok();
+    let is_charged = !cluster.charges.are_none();
     let kept = cluster.candidates.iter().enumerate().filter(|(id, _)| !removes(repack, *id));
     kept.map(|(id, candidate)| {
         let cause = match &search.blocked[id] {
             _ if removes(allowed, id) && !repack.removal.with_optional_pods => Cause::SmallSaving,
             _ if removes(unlimited, id) && unlimited.score.moves > cluster.most_moves => Cause::MoveLimit,
+            _ if is_charged && removes(&search.found.cheapest, id) => Cause::EvictionPrice,
             Some(cause) => cause.clone(),
             None if search.longest_trial.is_none() => Cause::OutOfTime,
+            None if candidate.is_drifted() && is_charged => Cause::EvictionPrice,
             None if candidate.is_drifted() => Cause::PendingPods,
             None if candidate.is_paid_for() => Cause::Covered,
             None => Cause::WorthItsPrice(std::mem::take(&mut arrivals[candidate.index])),

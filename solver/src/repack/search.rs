@@ -12,8 +12,8 @@ use super::cluster::{CandidateId, Cluster, Removal};
 use super::stays::Cause;
 use super::trial::{Repack, Trial};
 use crate::tuning::repack::{
-    BATCH, MOST_ENUMERATED, MOST_PODS_IN_BATCHES, NEIGHBOURS_EACH_WAY, REBOUGHT_SHARES, SEARCH_WORK, TRADE_OFF_WORK,
-    WORK_OF_A_MOVE,
+    BATCH, MOST_ENUMERATED, MOST_OPTIMIZER_GAIN, MOST_PODS_IN_BATCHES, NEIGHBOURS_EACH_WAY, REBOUGHT_SHARES,
+    SEARCH_WORK, TRADE_OFF_WORK, WORK_OF_A_MOVE,
 };
 
 type Set = Vec<CandidateId>;
@@ -149,6 +149,11 @@ impl<'a, 's> Search<'a, 's> {
         if is_limited {
             largest = self.best_for_moves(1.0, self.cluster.most_moves);
         }
+        let (cheapest, to_beat) = (&self.found.cheapest, self.found.best(self.cluster.most_moves).score.net);
+        let hope = cheapest.score.net.dollars() - MOST_OPTIMIZER_GAIN * cheapest.launched.dollars();
+        if !self.cluster.charges.are_none() && hope >= to_beat.dollars() {
+            return Vec::from_iter((!best.nodes.is_empty()).then_some(best));
+        }
         let are_close = 10 * self.cluster.moves(&best.nodes) >= 9 * self.cluster.moves(&largest);
         let mut to_optimize = match (are_close, is_limited) {
             (true, true) => vec![best],
@@ -194,7 +199,8 @@ impl<'a, 's> Search<'a, 's> {
     /// The nodes that promise the most saving for each move, within the limit on moves.
     fn best_for_moves(&self, rebought: f64, most_moves: usize) -> Set {
         let gain = |id: CandidateId| self.cluster.candidates[id].saving_per_move(rebought);
-        let mut order: Set = self.all().filter(|&id| self.blocked[id].is_none() && gain(id) > 0.0).collect();
+        let mut order: Set =
+            self.all().filter(|&id| self.blocked[id].is_none() && gain(id) > self.cluster.charges.eviction).collect();
         order.sort_by(|&a, &b| gain(b).total_cmp(&gain(a)));
         self.extended(self.forced.clone(), &order, most_moves)
     }

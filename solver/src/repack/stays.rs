@@ -35,6 +35,7 @@ pub(super) enum Cause<'s> {
     MinValues,
     PendingPods,
     MoveLimit,
+    EvictionPrice,
     SmallSaving,
     OutOfTime,
     /// Commitments that nothing else would use pay for it.
@@ -122,6 +123,9 @@ impl Cause<'_> {
                 ("PendingPods", "no way was found to replace it and still place the pending pods".into())
             }
             Self::MoveLimit => ("MoveLimit", "removing it would take more moves than are allowed".into()),
+            Self::EvictionPrice => {
+                ("EvictionPrice", "moving its pods would not earn their --eviction-price within --payback".into())
+            }
             Self::SmallSaving => ("SmallSaving", "the repack that removes it saves less than the minimum".into()),
             Self::OutOfTime => ("OutOfTime", "the search was stopped before it was tried".into()),
             Self::Covered => ("Covered", "commitments pay for it, so removing it would not lower the bill".into()),

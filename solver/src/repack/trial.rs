@@ -26,6 +26,8 @@ pub(super) struct Repack {
     pub waves: Vec<Wave>,
     pub loads: Table,
     pub score: Score,
+    /// The list price of the new nodes.
+    pub launched: Price,
     /// The change in the bill, which leaves out the overlays' penalties that the score counts.
     pub bill_change: Price,
 }
@@ -34,6 +36,8 @@ pub(super) struct Repack {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Score {
     pub drifted: Reverse<usize>,
+    /// The change, with the charges for making it.
+    pub net: Price,
     /// What the new nodes add to the cost, less what the removed ones take off.
     pub change: Price,
     /// Running pods only.
@@ -193,17 +197,35 @@ impl<'s> Trial<'_, 's> {
         let penalties = cost::of_launches(problem, &draft.launches).0 - cost::of_nodes(removed()).0 - listed;
         let whole_bills = cost::whole_bill(problem, &draft.launches).zip(self.cluster.whole_bill);
         let bill_change = Price(whole_bills.map_or(listed, |(after, before)| after.0 - before.0));
+        let (charges, moves) = (self.cluster.charges, self.cluster.moves(&removal.nodes));
+        let change = Price(bill_change.0 + penalties);
+        let launched = cost::bill(problem, &draft.launches);
+        let overlapping = if moves == 0 { 0.0 } else { (launched.0 - self.cluster.pending_cost.0).max(0) as f64 };
+        let charged = Price::from_dollars(charges.eviction * moves as f64)
+            .0
+            .saturating_add((charges.overlap * overlapping) as i64);
+        let is_drifted = |id: &&CandidateId| charges.are_none() && self.cluster.candidates[**id].is_drifted();
         let score = Score {
-            drifted: Reverse(removal.nodes.iter().filter(|&&id| self.cluster.candidates[id].is_drifted()).count()),
-            change: Price(bill_change.0 + penalties),
-            moves: self.cluster.moves(&removal.nodes),
+            drifted: Reverse(removal.nodes.iter().filter(is_drifted).count()),
+            net: Price(change.0.saturating_add(charged)),
+            change,
+            moves,
             disruption: (removal.nodes.iter())
                 .map(|&id| (self.cluster.candidates[id].disruption_cost() * f64::from(1 << 27)) as i64)
                 .sum(),
             removals: removal.nodes.len(),
         };
         let Schedule { moves, waves, loads, .. } = schedule;
-        Repack { removal: removal.clone(), launches: draft.launches.clone(), moves, waves, loads, score, bill_change }
+        Repack {
+            removal: removal.clone(),
+            launches: draft.launches.clone(),
+            moves,
+            waves,
+            loads,
+            score,
+            launched,
+            bill_change,
+        }
     }
 
     /// Adds the reason to each cause that says only that a pod has no place.
