@@ -15,13 +15,14 @@ jobs:
         fetch-depth: 2
     - name: Install podpack
       env:
-        # Where you keep the Linux binary, and its checksum.
+        # Where you keep the archive that scripts/release makes, and its checksum.
         PODPACK_URL: ${{ vars.PODPACK_URL }}
         PODPACK_SHA256: ${{ vars.PODPACK_SHA256 }}
       run: |
-        curl --fail --silent --show-error --location --create-dirs --output "$RUNNER_TEMP/bin/podpack" "$PODPACK_URL"
-        echo "$PODPACK_SHA256  $RUNNER_TEMP/bin/podpack" | sha256sum --check
-        chmod +x "$RUNNER_TEMP/bin/podpack"
+        curl --fail --silent --show-error --location --output "$RUNNER_TEMP/podpack.tar.gz" "$PODPACK_URL"
+        echo "$PODPACK_SHA256  $RUNNER_TEMP/podpack.tar.gz" | sha256sum --check
+        mkdir "$RUNNER_TEMP/bin"
+        tar -xzf "$RUNNER_TEMP/podpack.tar.gz" -C "$RUNNER_TEMP/bin" podpack
         echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
     - uses: ./.github/actions/podpack
       with:

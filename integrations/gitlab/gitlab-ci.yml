@@ -1,7 +1,7 @@
 # A job for .gitlab-ci.yml that says what a merge request's manifests cost, and fails if that is too much.
 #
-# Set PODPACK_URL and PODPACK_SHA256 to where you keep the Linux binary, and its checksum. For a note on the merge
-# request, also set PODPACK_TOKEN to a masked access token with the scope `api`.
+# Set PODPACK_URL and PODPACK_SHA256 to where you keep the archive that scripts/release makes, and its checksum. For a
+# note on the merge request, also set PODPACK_TOKEN to a masked access token with the scope `api`.
 podpack-check:
   image: buildpack-deps:trixie-scm
   rules:
@@ -13,9 +13,9 @@ podpack-check:
     CONTEXT: cluster
     MAX_INCREASE: "500"
   before_script:
-  - curl --fail --silent --show-error --location --output /usr/local/bin/podpack "$PODPACK_URL"
-  - echo "$PODPACK_SHA256  /usr/local/bin/podpack" | sha256sum --check
-  - chmod +x /usr/local/bin/podpack
+  - curl --fail --silent --show-error --location --output /tmp/podpack.tar.gz "$PODPACK_URL"
+  - echo "$PODPACK_SHA256  /tmp/podpack.tar.gz" | sha256sum --check
+  - tar -xzf /tmp/podpack.tar.gz -C /usr/local/bin podpack
   - git fetch --quiet --depth=1 origin "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
   script:
   - |

@@ -172,6 +172,17 @@ fn missing_rates_and_pages_are_errors() {
     assert_near(&coverage(&nodes, &[plans, last.with(json!({"nextToken": ""})), first])["unusedHourly"], 0.87);
 }
 
+#[test]
+fn a_state_or_a_type_that_aws_does_not_have_is_an_error() {
+    let instance = reserved("a", "m5.large", 1).with(json!({"State": "active."}));
+    let plan = savings_plan("sp", "1").with(json!({"savingsPlanType": "Computing"}));
+    for (saved, field) in
+        [(json!({"ReservedInstances": [instance]}), "State"), (json!({"savingsPlans": [plan]}), "savingsPlanType")]
+    {
+        assert_refused("solve", &[cluster(&[]), vec![saved]].concat(), field);
+    }
+}
+
 fn account() -> [Value; 3] {
     [
         json!({"savingsPlans": [savings_plan("sp", "0.1")]}),

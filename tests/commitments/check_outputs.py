@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Any
 
-import botocore.session
+import botocore.session  # type: ignore[import-untyped]
 
 OPERATIONS = [
     ("savingsplans", "DescribeSavingsPlans"),

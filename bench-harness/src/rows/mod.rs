@@ -4,6 +4,7 @@ mod applied;
 mod check;
 mod command;
 mod commitments;
+mod earlier;
 mod exact;
 mod mock_api;
 mod operate;
@@ -36,6 +37,8 @@ pub enum Row {
     Small,
     /// A pool for each team, weighted pools, and preferences that cannot all be kept.
     Shapes,
+    /// `--from`, after one service in fifty has grown.
+    From,
     /// `optimize` under the long time limit.
     Limit,
     /// `optimize` under a limit of one second.
@@ -101,6 +104,10 @@ impl Row {
             Self::Small if has_shared => return Ok(proofs::small_clusters()?.into_iter().map(|it| it.name).collect()),
             Self::Shapes => proofs::SHAPES.into(),
             Self::Pools => vec!["teams-4000@1", "teams-40000@1"],
+            Self::From => vec!["fleet-2000@1", "capped-2000@1", "rules-2000@1", "fleet-20000@1"],
+            Self::Threads if has_shared => {
+                known(|known| known.current.is_none()).into_iter().filter(|name| *name != "fleet-200").collect()
+            }
             Self::Threads => vec!["fleet-2000@1", "unique-5000@1", "fleet-20000@1"],
             Self::Growth => vec!["fleet-15000@1", "fleet-150000@1", "fleet-1500000@1"],
             Self::Large => vec![scaling::MILLION, "tianchi"],
@@ -122,6 +129,7 @@ impl Row {
             Self::Quick => survey::quick,
             Self::Optimize => strategies::optimize,
             Self::Fast => strategies::fast,
+            Self::From => earlier::earlier,
             Self::Limit => strategies::limit,
             Self::Deadline => strategies::deadline,
             Self::Consolidated => repack::consolidated,

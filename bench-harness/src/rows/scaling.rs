@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::target::{Over, Target, Validity, speedup};
+use super::target::{Target, Validity, speedup};
 use crate::bench::Bench;
 use crate::report::format::{self, memory, percent, ratio, times};
 use crate::results::{Measurement, Section, Table};
@@ -12,8 +12,8 @@ pub const MILLION: &str = "even-1000000@1";
 pub const TWO_GIB: f64 = (2u64 << 30) as f64;
 
 pub fn threads(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
-    let mut gain = Target::at_least(1.6, times, "Two threads give 1.6 times the speed of one in the geometric mean")
-        .over(Over::GeometricMean);
+    let mut gain = Target::at_least(1.7, times, "Two threads give 1.7 times the speed of one");
+    let mut same = Target::at_most(0.0, percent, "And a plan of the same cost");
     let mut validity = Validity::default();
     let mut table = Table::new(&["Scenario", "One thread", "Two threads", "Speed-up", "Serial share"]);
     for scenario in scenarios {
@@ -21,6 +21,7 @@ pub fn threads(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
         let (one, two) = (on(1)?, on(2)?);
         let factor = ratio(one.seconds(), two.seconds());
         gain.add(scenario, factor);
+        same.add(scenario, format::over(two.cost(), one.cost()).map(f64::abs));
         validity.add(&one);
         validity.add(&two);
         // Amdahl's law for two threads, solved for the serial share.
@@ -33,7 +34,7 @@ pub fn threads(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
             percent(serial),
         ]);
     }
-    Ok(validity.section(&[gain], table))
+    Ok(validity.section(&[gain, same], table))
 }
 
 pub fn growth(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {

@@ -216,10 +216,20 @@ fn check_dollars(currency: Field) -> Fallible<()> {
 
 /// `None` if it is active.
 fn inactive(state: Field, start: Option<Timestamp>, place: &Place) -> Fallible<Option<Listed>> {
-    Ok(match &*state.required()? {
-        "active" => None,
-        "queued" => Some(Listed::Queued(place.clone(), start)),
-        _ => Some(Listed::Irrelevant),
+    #[derive(Clone, Copy)]
+    enum State {
+        Active,
+        Queued,
+        NotInForce,
+    }
+    const NOT_IN_FORCE: [&str; 6] =
+        ["payment-pending", "payment-failed", "retired", "queued-deleted", "pending-return", "returned"];
+    let others = NOT_IN_FORCE.map(|name| (name, State::NotInForce));
+    let states = [&[("active", State::Active), ("queued", State::Queued)][..], &others].concat();
+    Ok(match state.choice(&states)?.ok_or_else(|| state.absent())? {
+        State::Active => None,
+        State::Queued => Some(Listed::Queued(place.clone(), start)),
+        State::NotInForce => Some(Listed::Irrelevant),
     })
 }
 
@@ -228,10 +238,10 @@ fn savings_plan(plan: Field, id: &Text, place: &Place) -> Fallible<Listed> {
     if let Some(listed) = inactive(plan.get("state"), start, place)? {
         return Ok(listed);
     }
-    let is_for_one_family = match &*plan.get("savingsPlanType").required()? {
-        "EC2Instance" => true,
-        "Compute" => false,
-        _ => return Ok(Listed::Irrelevant),
+    let types = [("EC2Instance", Some(true)), ("Compute", Some(false)), ("SageMaker", None), ("Database", None)];
+    let kind = plan.get("savingsPlanType");
+    let Some(is_for_one_family) = kind.choice(&types)?.ok_or_else(|| kind.absent())? else {
+        return Ok(Listed::Irrelevant);
     };
     check_dollars(plan.get("currency"))?;
     let record = Record {
