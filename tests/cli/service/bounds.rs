@@ -42,7 +42,9 @@ fn a_full_queue_is_429_until_clients_leave_and_their_solves_are_cancelled() {
     let server = Server::start(&["--max-solves", "1", "--max-queue", "1"]);
     let running = server.begin(LONG_SOLVE, &hard_problem());
     server.wait_for_metric("podpack_solves_running 1");
-    let waiting = server.begin(LONG_SOLVE, &hard_problem());
+    // An upload counts as queued before it has its place, so only a refusal shows that the queue is full.
+    let waiting = [(); 2].map(|()| server.begin(LONG_SOLVE, &hard_problem()));
+    server.wait_for_metric(r#"podpack_requests_total{route="/v1/solve",code="429"} 1"#);
     server.wait_for_metric("podpack_requests_queued 1");
 
     let refused = server.post("/v1/solve", &web(2));
