@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
 /// Karpenter alone comes first.
 fn start_sides(Args { setup, eviction_prices, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
     let saved = &setup.prepare(fleet)?;
-    let names = eviction_prices.iter().map(|price| format!("operate, at ${price} an eviction"));
+    let names = eviction_prices.iter().map(|price| format!("operate at ${price}"));
     let start = |number: usize, name: String| -> Result<Side> {
         let folder = setup.fresh_folder(fleet, &format!("day-{number}"))?;
         Ok(Side { name, cluster: setup.resume(fleet, saved, &folder)?, folder, operate: None })
