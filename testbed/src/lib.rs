@@ -3,6 +3,7 @@
 mod api;
 mod control_plane;
 mod crds;
+pub mod json;
 mod karpenter;
 mod manifests;
 mod nodes;

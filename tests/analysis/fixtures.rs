@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use podpack_testbed::Run;
+pub use podpack_testbed::json::{items, number};
 use podpack_testbed::objects::{Object, catalog, instance_type, list, managed, node, object, pool, requirement};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -35,16 +36,6 @@ pub fn bash_in(folder: &Path) -> Command {
     let mut bash = Command::new("bash");
     bash.current_dir(folder).env("PATH", path);
     bash
-}
-
-#[track_caller]
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().expect("a list")
-}
-
-#[track_caller]
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().expect("a number")
 }
 
 /// One field of each item, in order.

@@ -1,6 +1,7 @@
 //! Small inputs whose best plans can be worked out by hand, and ways to run the program on them.
 
 use podpack_testbed::Run;
+pub use podpack_testbed::json::{items, number};
 use serde_json::{Value, json};
 
 pub const PODPACK: &str = env!("CARGO_BIN_EXE_podpack");
@@ -35,16 +36,6 @@ pub fn plan(flags: &str, objects: &[Value]) -> Value {
 
 pub fn list(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
-}
-
-#[track_caller]
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().expect("a list")
-}
-
-#[track_caller]
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().expect("a number")
 }
 
 #[track_caller]
