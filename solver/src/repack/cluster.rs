@@ -18,7 +18,7 @@ pub(super) type CandidateId = usize;
 
 pub(super) struct Cluster<'s> {
     pub snapshot: &'s Snapshot,
-    /// In the order of draining: empty and drifted nodes, then by falling saving for each move.
+    /// In the order of draining: empty and drifted nodes, then by falling waste for their disruption cost.
     pub candidates: Vec<Candidate<'s>>,
     pub most_moves: usize,
     pub charges: Charges,
