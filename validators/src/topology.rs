@@ -177,11 +177,8 @@ impl<'a> Topology<'a> {
                         }
                         _ => 0,
                     };
-                    (
-                        Rule::TopologySpread,
-                        spread.required,
-                        judge_spread(tally, spread, is_picked_by(number), host, minimum),
-                    )
+                    let outcome = judge_spread(tally, spread, is_picked_by(number), host, minimum);
+                    (Rule::TopologySpread, spread.required, outcome.and_then(|()| has_soft_keys(pod, spread, host)))
                 }
                 Check::Affinity { tallies, required } => {
                     let is_first = tallies.iter().all(|n| is_picked_by(n) && self.tallies[*n].picked.0.is_empty());
@@ -229,6 +226,15 @@ fn judge_spread(
         ));
     }
     Ok(())
+}
+
+/// The scheduler scores a node for a pod's soft spreads only if it has the keys of them all.
+fn has_soft_keys(pod: &Pod, spread: &Spread, host: &Host) -> Result<(), String> {
+    let mut siblings = pod.spec.spreads.iter().filter(|other| !spread.required && !other.required);
+    let lacking = siblings.find(|other| host.domain(&other.topology_key).is_none());
+    lacking.map_or(Ok(()), |other| {
+        Err(format!("the node has no label {}, which another spread needs", other.topology_key))
+    })
 }
 
 /// The count of the emptiest domain.

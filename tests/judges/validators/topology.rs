@@ -144,6 +144,12 @@ fn the_daemons_of_new_nodes_count_as_pods() {
 }
 
 #[test]
+fn a_node_that_lacks_the_key_of_one_soft_spread_keeps_none() {
+    let soft = |key| spread("web", key).with(json!({"whenUnsatisfiable": "ScheduleAnyway"}));
+    given(&[web(spreading(&[soft(HOSTNAME), soft("example.com/rack")]))]).gives_up(6, &onto(&["a1", "b1", "a2"]));
+}
+
+#[test]
 fn each_soft_term_of_each_pod_is_one_preference() {
     let rules = zone_spread(json!({"whenUnsatisfiable": "ScheduleAnyway"}))
         .with(preferred("podAntiAffinity", pod_term("web", HOSTNAME)));
