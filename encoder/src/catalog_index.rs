@@ -3,7 +3,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ahash::{AHashMap, AHashSet};
-use podpack_model::{Catalog, InstanceType, Offering, Price, Resources, Text, keys};
+use podpack_model::{Catalog, InstanceType, Offering, Pool, Price, Resources, Text, keys};
+use rayon::prelude::*;
+
+const FEW_VALUES: usize = 8;
 
 /// Catalogs whose index outlives one solve.
 #[derive(Default)]
@@ -13,6 +16,21 @@ impl CatalogCache {
     /// Keeps the index of this catalog for every later solve whose pools have the same `Arc`.
     pub fn prepare(&self, catalog: &Arc<Catalog>) {
         self.index_of(catalog);
+    }
+
+    /// Indexes the pools' catalogs, with the columns that any encoding of them reads, across cores.
+    pub fn prepare_for(&self, pools: &[Pool]) {
+        let mut wanted = AHashMap::new();
+        for pool in pools {
+            let required = pool.requirements.iter().map(|requirement| &*requirement.key);
+            for key in required.chain([keys::ZONE, keys::CAPACITY_TYPE]) {
+                wanted.entry((Arc::as_ptr(&pool.catalog), key)).or_insert_with(|| (self.index_of(&pool.catalog), key));
+            }
+        }
+        Vec::from_iter(wanted.into_values()).into_par_iter().with_max_len(1).for_each(|(index, key)| {
+            index.row_values(key);
+            index.type_values(key);
+        });
     }
 
     /// A cache that starts with the same indexes, and can take more without keeping them alive in this one.
@@ -56,15 +74,36 @@ impl TypeValues {
         for values in entries {
             let start = column.codes.len();
             for value in values {
-                let code = *known.entry(&**value).or_insert_with(|| {
-                    column.texts.push(value.clone());
-                    column.texts.len() as u32 - 1
-                });
+                // Most keys have a few values, which are quicker to compare than to hash.
+                let among_first = column.texts.iter().take(FEW_VALUES).position(|text| text == value);
+                let code = among_first.unwrap_or_else(|| {
+                    *known.entry(&**value).or_insert_with(|| {
+                        column.texts.push(value.clone());
+                        column.texts.len() - 1
+                    })
+                }) as u32;
                 if !column.codes[start..].contains(&code) {
                     column.codes.push(code);
                 }
             }
             column.has_choice |= column.codes.len() > start + 1;
+            column.starts.push(column.codes.len() as u32);
+        }
+        column
+    }
+
+    /// These entries alone, with the codes in the order in which they then appear.
+    fn select(&self, entries: impl Iterator<Item = usize>) -> Self {
+        let mut column = Self { starts: vec![0], ..Self::default() };
+        let mut renumbered = vec![None; self.texts.len()];
+        for codes in entries.map(|entry| self.of(entry)) {
+            column.codes.extend(codes.iter().map(|&code| {
+                *renumbered[code as usize].get_or_insert_with(|| {
+                    column.texts.push(self.texts[code as usize].clone());
+                    column.texts.len() as u32 - 1
+                })
+            }));
+            column.has_choice |= codes.len() > 1;
             column.starts.push(column.codes.len() as u32);
         }
         column
@@ -142,10 +181,13 @@ impl CatalogIndex {
     /// For each row, its value of a key that offerings carry; `None` for any other key.
     pub fn row_values(&self, key: &str) -> Option<Arc<TypeValues>> {
         let build = || {
-            Arc::new(TypeValues::collect(self.rows.iter().map(|row| {
-                let described = &self.catalog.types[row.instance_type as usize];
-                self.offering_value(described, &described.offerings[row.offering as usize], key)
-            })))
+            // The catalog is read in its own order, in which it lies in memory.
+            let listed =
+                self.catalog.offerings().map(|(described, offering)| self.offering_value(described, offering, key));
+            let mut firsts = vec![0];
+            self.catalog.types.iter().for_each(|it| firsts.push(firsts[firsts.len() - 1] + it.offerings.len()));
+            let entries = self.rows.iter().map(|row| firsts[row.instance_type as usize] + row.offering as usize);
+            Arc::new(TypeValues::collect(listed).select(entries))
         };
         self.offering_keys.contains(key).then(|| remember(&self.row_values, key, build, |_| true))
     }

@@ -6,7 +6,7 @@ use podpack_model::{Daemon, Effect, Node, Pod, Pool, Resources, Snapshot, Taint,
 
 use crate::census::Restrictions;
 use crate::problem::Earlier;
-use crate::{CatalogCache, ClassId, Problem, Restriction, TooLarge};
+use crate::{CatalogCache, Census, ClassId, Problem, Restriction, TooLarge};
 
 /// A batch of changes. [`Edit::finish`] gives the problem that encoding the changed cluster would, and shares with the
 /// original all that the changes leave alone: the offerings, their labels and room, and the classes of untouched nodes.
@@ -29,9 +29,10 @@ impl Problem {
 
 impl Edit<'_> {
     pub fn finish(self) -> Result<Problem, TooLarge> {
-        let Problem { settings, offerings, .. } = self.earlier.problem;
+        let Problem { snapshot, census, settings, offerings, .. } = self.earlier.problem;
         let cache = CatalogCache::holding(&offerings.catalogs);
-        Problem::build(self.snapshot, settings, self.restrictions, &cache, Some(self.earlier))
+        let census = Census::take(&self.snapshot, &self.restrictions, Some((&snapshot.nodes, census)));
+        Problem::build(self.snapshot, census, settings, self.restrictions, &cache, Some(self.earlier))
     }
 
     /// Adds a pod after the other pending ones, and returns its index.

@@ -49,19 +49,29 @@ pub(crate) struct Earlier<'e> {
 
 impl Problem {
     pub fn encode(snapshot: &Snapshot, settings: &Settings, cache: &CatalogCache) -> Result<Self, TooLarge> {
-        Self::build(snapshot.clone(), settings, Restrictions::new(), cache, None)
+        Self::with_census(snapshot, Census::of(snapshot), settings, cache)
+    }
+
+    /// Like [`Self::encode`], for a caller that has the snapshot's census already.
+    pub fn with_census(
+        snapshot: &Snapshot,
+        census: Census,
+        settings: &Settings,
+        cache: &CatalogCache,
+    ) -> Result<Self, TooLarge> {
+        Self::build(snapshot.clone(), census, settings, Restrictions::new(), cache, None)
     }
 
     /// Each step takes its result from `earlier` where nothing that it depends on has changed.
     pub(crate) fn build(
         snapshot: Snapshot,
+        census: Census,
         settings: &Settings,
         restrictions: Restrictions,
         cache: &CatalogCache,
         earlier: Option<Earlier>,
     ) -> Result<Self, TooLarge> {
         let before = earlier.map(|earlier| earlier.problem);
-        let census = Census::take(&snapshot, &restrictions, before.map(|it| (&it.snapshot.nodes[..], &it.census)));
         let dimensions = Dimensions::of(&census);
         let (offerings, (selectors, requests)) = rayon::join(
             || {

@@ -33,6 +33,6 @@ impl Problem {
         // The pools and pods are the same, so the build takes over the list, and works out all that depends on it.
         let earlier = Earlier { problem: &stale, has_same_targets: false };
         let cache = CatalogCache::holding(&self.offerings.catalogs);
-        Self::build(snapshot, &self.settings, self.restrictions.clone(), &cache, Some(earlier))
+        Self::build(snapshot, self.census.clone(), &self.settings, self.restrictions.clone(), &cache, Some(earlier))
     }
 }

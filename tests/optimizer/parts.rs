@@ -1,6 +1,6 @@
 //! Pools and pods that share nothing, and the things that keep them from being planned apart.
 
-use podpack_encoder::independent_parts;
+use podpack_encoder::{Census, independent_parts};
 use podpack_model::keys::{HOSTNAME, ZONE};
 use podpack_model::{Plan, Settings};
 use podpack_solver::{CatalogCache, Options, Strategy};
@@ -32,7 +32,9 @@ fn solve(objects: &[Value], strategy: Strategy) -> Plan {
 }
 
 fn parts(objects: &[Value]) -> usize {
-    independent_parts(&snapshot(objects), &Settings::default(), &CatalogCache::default()).map_or(1, |parts| parts.len())
+    let snapshot = snapshot(objects);
+    independent_parts(&snapshot, &Census::of(&snapshot), &Settings::default(), &CatalogCache::default())
+        .map_or(1, |parts| parts.len())
 }
 
 #[test]

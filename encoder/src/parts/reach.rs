@@ -14,11 +14,41 @@ pub(super) struct Reach<'s> {
     snapshot: &'s Snapshot,
     /// Whether a catalog gives some of its nodes a key.
     carried: AHashMap<(*const Catalog, &'s str), bool>,
+    by_label: AHashMap<&'s str, HostsByValue<'s>>,
 }
+
+/// The pools that fix each value of a key. All other hosts are under `None`.
+type HostsByValue<'s> = AHashMap<Option<&'s str>, Vec<Host>>;
 
 impl<'s> Reach<'s> {
     pub fn new(snapshot: &'s Snapshot) -> Self {
-        Self { snapshot, carried: AHashMap::new() }
+        Self { snapshot, carried: AHashMap::new(), by_label: AHashMap::new() }
+    }
+
+    /// The hosts that are worth testing with [`Self::is_selected`]. With a pool for each team, that is one of thousands.
+    pub fn candidates(&mut self, spec: &'s PodSpec) -> Vec<Host> {
+        let Snapshot { pools, nodes, .. } = self.snapshot;
+        let mut fewest = None::<Vec<&[Host]>>;
+        let listings =
+            || spec.node_selector.iter().filter(|it| it.operator == Operator::In && *it.key != *keys::HOSTNAME);
+        for key in listings().map(|listing| keys::canonical(&listing.key)) {
+            self.by_label.entry(key).or_insert_with(|| {
+                let mut hosts = HostsByValue::new();
+                for host in 0..pools.len() + nodes.len() {
+                    let fixed = pools.get(host).and_then(|pool| pool.labels.get(key));
+                    hosts.entry(fixed.map(|value| &**value)).or_default().push(host);
+                }
+                hosts
+            });
+        }
+        for listing in listings() {
+            let values = listing.values.iter().map(|value| Some(&**value)).chain([None]);
+            let by_value = &self.by_label[keys::canonical(&listing.key)];
+            let lists: Vec<&[Host]> = values.filter_map(|value| Some(&by_value.get(&value)?[..])).collect();
+            let count = |lists: &Vec<&[Host]>| lists.iter().map(|hosts| hosts.len()).sum::<usize>();
+            fewest = fewest.into_iter().chain([lists]).min_by_key(count);
+        }
+        fewest.map_or_else(|| (0..pools.len() + nodes.len()).collect(), |lists| lists.concat())
     }
 
     pub fn is_tolerated(&self, spec: &PodSpec, host: Host) -> bool {

@@ -21,14 +21,18 @@ struct Part<'s> {
 /// and every plan for the whole is made of plans for them. Pools and nodes that no pod depends on are left out.
 ///
 /// `None` where there is nothing to gain. The catalogs that it indexes stay in `cache`.
-pub fn independent_parts(snapshot: &Snapshot, settings: &Settings, cache: &CatalogCache) -> Option<Vec<Snapshot>> {
+pub fn independent_parts(
+    snapshot: &Snapshot,
+    census: &Census,
+    settings: &Settings,
+    cache: &CatalogCache,
+) -> Option<Vec<Snapshot>> {
     // The spot share and the commitments are about what all the pools buy together.
     let is_coupled = settings.max_spot_share.is_some() || !snapshot.commitments.is_empty();
     if snapshot.pools.len() < 2 || snapshot.pending.is_empty() || is_coupled {
         return None;
     }
-    let census = Census::of(snapshot);
-    let mut ties = Ties::find(snapshot, &census)?;
+    let mut ties = Ties::find(snapshot, census)?;
     let hosts = snapshot.pools.len() + snapshot.nodes.len();
     let mut parts = BTreeMap::<usize, Part>::new();
     for (class, identity) in (0..).zip(&census.identities[..census.pending_classes]) {

@@ -7,14 +7,14 @@ use podpack_model::{LabelSelector, PodSpec, PodTerm, Snapshot, Text, keys};
 
 use super::reach::{Host, Reach};
 use crate::open_labels::pool_allows;
-use crate::{Census, ClassId, SelectorIndex};
+use crate::{Census, ClassId, DisjointSets, SelectorIndex};
 
 /// The most pairs of a way to select nodes and a pool or node that are tested. With more, nothing is split.
 const MOST_PAIRS: usize = 1 << 26;
 
 /// Disjoint sets of the hosts followed by the classes.
 pub(super) struct Ties {
-    parents: Vec<usize>,
+    sets: DisjointSets,
     hosts: usize,
 }
 
@@ -22,7 +22,7 @@ impl Ties {
     /// `None` where everything is tied, or might be.
     pub fn find(snapshot: &Snapshot, census: &Census) -> Option<Self> {
         let hosts = snapshot.pools.len() + snapshot.nodes.len();
-        let mut ties = Self { parents: (0..hosts + census.identities.len()).collect(), hosts };
+        let mut ties = Self { sets: DisjointSets::new(hosts + census.identities.len()), hosts };
         ties.tie_classes_to_hosts(snapshot, census)?;
         let is_counted = ties.tie_classes_to_each_other(census);
         // A daemon that a rule counts comes with the new nodes of every part.
@@ -31,38 +31,32 @@ impl Ties {
         }
         for (host, (node, bound)) in (snapshot.pools.len()..).zip(snapshot.nodes.iter().zip(&census.bound)) {
             let counted = bound.iter().filter(|&&class| is_counted[class as usize]);
-            counted.map(|&class| hosts + class as usize).chain(node.pool).for_each(|other| ties.tie(host, other));
+            counted
+                .map(|&class| hosts + class as usize)
+                .chain(node.pool)
+                .for_each(|other| ties.sets.unite(host, other));
         }
         for (pod, &class) in snapshot.pending.iter().zip(&census.pending) {
             if let Some(node) = pod.leaving {
-                ties.tie(hosts + class as usize, snapshot.pools.len() + node as usize);
+                ties.sets.unite(hosts + class as usize, snapshot.pools.len() + node as usize);
             }
         }
         ties.tie_pools_by_reservations(snapshot);
         Some(ties)
     }
 
-    pub fn set_of_host(&mut self, mut at: Host) -> usize {
-        while self.parents[at] != at {
-            self.parents[at] = self.parents[self.parents[at]];
-            at = self.parents[at];
-        }
-        at
+    /// A set is named by a host if it has one.
+    pub fn set_of_host(&mut self, host: Host) -> usize {
+        self.sets.find(host)
     }
 
     pub fn set_of_class(&mut self, class: ClassId) -> usize {
-        self.set_of_host(self.hosts + class as usize)
-    }
-
-    /// A set is named by its least member, so by a host if it has one.
-    fn tie(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.set_of_host(a), self.set_of_host(b));
-        self.parents[a.max(b)] = a.min(b);
+        self.sets.find(self.hosts + class as usize)
     }
 
     /// A pod depends on the hosts that it may use, and on those whose nodes would be domains of its spreads.
     fn tie_classes_to_hosts(&mut self, snapshot: &Snapshot, census: &Census) -> Option<()> {
-        let (mut reach, mut first_alike) = (Reach::new(snapshot), AHashMap::new());
+        let (mut reach, mut first_alike, mut pairs_left) = (Reach::new(snapshot), AHashMap::new(), MOST_PAIRS);
         for (class, identity) in (self.hosts..).zip(&census.identities[..census.pending_classes]) {
             let spec: &PodSpec = &identity.spec;
             let wide = spec.spreads.iter().filter(|spread| *spread.topology_key != *keys::HOSTNAME);
@@ -71,13 +65,14 @@ impl Ties {
             let key = (&spec.node_selector, &spec.required_terms, &spec.tolerations, selects, tolerates);
             let first = *first_alike.entry(key).or_insert(class);
             if first != class {
-                self.tie(first, class);
+                self.sets.unite(first, class);
                 continue;
             }
-            (first_alike.len() * self.hosts <= MOST_PAIRS).then_some(())?;
-            for host in 0..self.hosts {
+            let hosts = if selects { reach.candidates(spec) } else { (0..self.hosts).collect() };
+            pairs_left = pairs_left.checked_sub(hosts.len())?;
+            for host in hosts {
                 if (!tolerates || reach.is_tolerated(spec, host)) && (!selects || reach.is_selected(spec, host)) {
-                    self.tie(class, host);
+                    self.sets.unite(class, host);
                 }
             }
         }
@@ -107,15 +102,15 @@ impl Ties {
                     let members = selectors.select(&census.identities, namespaces, selector);
                     for &member in &members {
                         is_counted[member as usize] = true;
-                        self.tie(self.hosts + members[0] as usize, self.hosts + member as usize);
+                        self.sets.unite(self.hosts + members[0] as usize, self.hosts + member as usize);
                     }
                     members.first().copied()
                 });
-                first.into_iter().for_each(|first| self.tie(self.hosts + class, self.hosts + first as usize));
+                first.into_iter().for_each(|first| self.sets.unite(self.hosts + class, self.hosts + first as usize));
             }
             for volume in identity.volumes.iter().filter(|volume| census.shared_claims.contains(&*volume.claim)) {
                 is_counted[class] = true;
-                self.tie(self.hosts + class, self.hosts + *first_user.entry(&volume.claim).or_insert(class));
+                self.sets.unite(self.hosts + class, self.hosts + *first_user.entry(&volume.claim).or_insert(class));
             }
         }
         is_counted
@@ -130,7 +125,7 @@ impl Ties {
             });
             for offering in reserved.iter().copied() {
                 if pool_allows(pool, keys::CAPACITY_TYPE, Some(&offering.capacity_type)) {
-                    self.tie(at, *first_pool.entry(&offering.reservation_id).or_insert(at));
+                    self.sets.unite(at, *first_pool.entry(&offering.reservation_id).or_insert(at));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! A solve, from the snapshot to the plan.
 
-use podpack_encoder::{CatalogCache, Problem, TooLarge, independent_parts};
+use podpack_encoder::{CatalogCache, Census, Problem, TooLarge, independent_parts};
 use podpack_model::{Plan, Snapshot};
 
 use super::commitments::pack_and_bound;
@@ -17,20 +17,23 @@ pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Re
     let clock = Clock::start(options);
     clock.report("encoding", 0.0, None);
     let cache = cache.fork();
-    let solve_whole = |snapshot: &Snapshot, options: &Options, clock: Clock| plan_for(snapshot, options, &cache, clock);
-    let in_parts = || {
-        let parts = independent_parts(snapshot, &options.settings, &cache)?;
-        Some(solve_parts(snapshot, parts, options, clock, solve_whole).map(|mut plan| {
+    let (census, ()) = rayon::join(|| Census::of(snapshot), || cache.prepare_for(&snapshot.pools));
+    let in_parts = |census: &Census| {
+        let parts = independent_parts(snapshot, census, &options.settings, &cache)?;
+        let solve =
+            |part: &Snapshot, options: &Options, clock: Clock| plan_for(part, Census::of(part), options, &cache, clock);
+        Some(solve_parts(snapshot, parts, options, clock, solve).map(|mut plan| {
             explain_as_a_whole(snapshot, &mut plan, options, &cache);
             plan
         }))
     };
+    let as_a_whole = |census| plan_for(snapshot, census, options, &cache, clock);
     let mut plan = match options.strategy {
         // Karpenter's own order of pods is kept wherever the whole input can be encoded.
         Strategy::Reference => {
-            solve_whole(snapshot, options, clock).or_else(|error| in_parts().unwrap_or(Err(error)))?
+            as_a_whole(census).or_else(|error| in_parts(&Census::of(snapshot)).unwrap_or(Err(error)))?
         }
-        _ => in_parts().unwrap_or_else(|| solve_whole(snapshot, options, clock))?,
+        _ => in_parts(&census).unwrap_or_else(|| as_a_whole(census))?,
     };
     if let Some(earlier) = options.earlier.as_deref().filter(|_| options.strategy != Strategy::Reference) {
         name_nodes_as_before(snapshot, &mut plan, earlier);
@@ -40,8 +43,14 @@ pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Re
     Ok(plan)
 }
 
-fn plan_for(snapshot: &Snapshot, options: &Options, cache: &CatalogCache, clock: Clock) -> Result<Plan, TooLarge> {
-    let mut problem = Problem::encode(snapshot, &options.settings, cache)?;
+fn plan_for(
+    snapshot: &Snapshot,
+    census: Census,
+    options: &Options,
+    cache: &CatalogCache,
+    clock: Clock,
+) -> Result<Plan, TooLarge> {
+    let mut problem = Problem::with_census(snapshot, census, &options.settings, cache)?;
     if options.strategy == Strategy::Reference {
         return Ok(reference_plan(&problem, options, &options.deadline));
     }

@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
-use podpack_encoder::independent_parts;
+use podpack_encoder::{Census, independent_parts};
 use podpack_model::keys::{INSTANCE_TYPE, ZONE};
 use podpack_model::{Effect, Plan, Price, RepackSettings, Settings, Snapshot};
 use podpack_solver::{CatalogCache, Options, Progress, Strategy};
@@ -368,7 +368,8 @@ fn with_a_team(objects: &mut Vec<Value>) {
 #[test]
 fn no_plan_for_the_whole_costs_less_than_the_sum_of_the_parts_bounds() {
     let is_split = |snapshot: &Snapshot, _: &Plan| {
-        independent_parts(snapshot, &Settings::default(), &CatalogCache::default()).is_some_and(|parts| parts.len() > 1)
+        independent_parts(snapshot, &Census::of(snapshot), &Settings::default(), &CatalogCache::default())
+            .is_some_and(|parts| parts.len() > 1)
     };
     check_bounds("parts-bound", by_exact_methods(), with_a_team, is_split);
 }
