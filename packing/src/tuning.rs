@@ -12,18 +12,28 @@ pub const GREEDY_LEAST_WORK: usize = 60_000;
 pub const GREEDY_WORK_AN_ITEM: usize = 100;
 /// Each pass corrects the item values and gains less than the one before.
 pub const MOST_PASSES: usize = 6;
+/// No further pass is made once the cost is within this factor of the items' first values. Nearer to 1 is slower.
+pub const GOOD_PASS: f64 = 1.04;
 /// Another bin type is tried only if it may beat the best fill by this factor. Nearer to 1 is slower.
 pub const NEAR_ENOUGH: f64 = 1.005;
 /// How much of a bin type's estimate survives one poor fill. Lower is quicker, and gives up on good types by chance.
-pub const ESTIMATE_KEPT: f64 = 0.9;
+pub const ESTIMATE_KEPT: f64 = 0.6;
 /// An urgent item starts a bin only if worth this share of its room's price there. Lower buys dear bins for it.
 pub const LEAST_VALUE_FOR_ROOM: f64 = 0.75;
 /// The weight in a fill of a resource that costs nothing. Without it that resource runs out first; more wastes others.
 pub const FREE_RESOURCE_WEIGHT: f64 = 0.02;
 /// How steeply a fill prefers items with few cheap bins to go to, over items that fit better.
 pub const PRIORITY_EXPONENT: i32 = 8;
+/// How often a fill squares an item's value for its share of the room; at most 4. More takes small items first, and
+/// leaves none for the gaps of later bins. An existing bin's room is of any shape, and so needs more care.
+pub const NEW_BIN_SQUARINGS: u32 = 1;
+pub const EXISTING_BIN_SQUARINGS: u32 = 4;
 /// How steeply the limits that need most bins outweigh the others. Lower spreads the premium too thin to matter.
 pub const URGENCY_EXPONENT: i32 = 4;
+/// The premium, as a multiple of the cheapest bin's price. Less leaves copies to end up alone; more buys ill-filled bins.
+pub const PREMIUM_SCALE: f64 = 1.5;
+/// A bin earns the whole premium from this part of its even share on. Less buys too many bins, and more too few.
+pub const EVEN_SHARE: f64 = 0.7;
 /// Rounds of multiplicative weights for the resource prices: time against accuracy.
 pub const PRICE_ROUNDS: usize = 120;
 
@@ -36,7 +46,9 @@ pub const MOST_DEMANDS: usize = 600;
 /// Existing bins are merged into this many groups. Fewer make a smaller LP that overrates their room.
 pub const MOST_EXISTING_GROUPS: usize = 24;
 /// The bin types that enter at once: fewer solves against a larger LP.
-pub const TYPES_A_ROUND: usize = 8;
+pub const TYPES_A_ROUND: usize = 4;
+/// Beside them, the best type on each of this many quotas enters.
+pub const MOST_QUOTAS_A_ROUND: usize = 24;
 /// The LP stops this near its optimum when it is solved for a bound.
 pub const BOUND_GAP: f64 = 1e-4;
 /// The same when it is solved to be rounded, which loses more than this anyway.
@@ -70,6 +82,8 @@ pub const SMALL_REMAINDER: usize = 24;
 /// That program's columns, and the subproblems that it may branch into: time against finding its optimum.
 pub const INTEGER_COLUMNS: usize = 300;
 pub const INTEGER_BRANCHES: i32 = 50;
+/// It counts for this much work times the square of its columns, so with little work it gets fewer.
+pub const INTEGER_WORK: u64 = 4000;
 /// Pricing with this much work for one bin type spends as much again on tightening its upper bound.
 pub const THOROUGH_PRICING: u64 = 1 << 18;
 /// What one item of one knapsack LP counts for in pricing's work, so that work follows time.
@@ -80,7 +94,7 @@ pub const MOST_PIVOTS: usize = 60;
 // Local search
 
 /// The temperature, as a share of the mean price of a bin. Higher escapes more local optima and settles more slowly.
-pub const TEMPERATURE: f64 = 0.05;
+pub const TEMPERATURE: f64 = 0.02;
 /// How many bins an exchange closes, and opens, is drawn from these. Larger exchanges reach further and mostly fail.
 pub const EXCHANGE_SIZES: [usize; 8] = [1, 1, 1, 2, 2, 2, 2, 3];
 /// A bin type is drawn at random only if its room is worth this share of its price. Lower wastes proposals.
@@ -90,11 +104,13 @@ pub const MOST_GROUPS: usize = 32;
 /// How many steps a repair goes on without progress: more exchanges tried against more of them repaired.
 pub const PATIENCE: u32 = 200;
 /// A repair has made progress once the overflow falls to this share of its least so far.
-pub const PROGRESS: f32 = 0.97;
+pub const PROGRESS: f32 = 0.85;
 /// How many of an overfull bin's items are tried before it counts as stuck: quicker steps against better ones.
-pub const ITEMS_TRIED: usize = 6;
+pub const ITEMS_TRIED: usize = 4;
+/// Once it has a trade, a step looks for a better one until it has done this much work.
+pub const TRADE_WORK: u64 = 60;
 /// A stuck bin's overflow weight grows by the first factor plus up to the second. Faster growth cycles more.
-pub const WEIGHT_GROWTH: (f32, f32) = (1.3, 0.7);
+pub const WEIGHT_GROWTH: (f32, f32) = (2.0, 0.7);
 
 // The optimizer's rounds
 
@@ -102,19 +118,26 @@ pub const WEIGHT_GROWTH: (f32, f32) = (1.3, 0.7);
 pub const BINS_IN_A_PART: usize = 64;
 /// The bins in a part for column generation, turn by turn. Large parts gain more and take longer.
 pub const COLUMN_PART_SIZES: [usize; 4] = [96, 32, 64, 128];
-/// The search's work on one part in one round, a few hundredths of a second. Less mixes the parts more often.
-pub const ROUND_WORK: u64 = 3_000_000;
+/// The search's work on one part in one round, about a hundredth of a second. Less mixes the parts more often.
+pub const ROUND_WORK: u64 = 1_000_000;
 /// Column generation on a part gets this much work for the square of its items. With less the LP stops short.
 pub const MASTER_WORK: u64 = 4000;
 /// How many units of column generation's work take as long as one of the search's.
 pub const COLUMN_WORK: u64 = 3;
+/// A rounded solution that is dearer by no more than this factor is searched for so many rounds beside the one at hand,
+/// unless it buys more bins than this. Its mix of types is often the better one, though its last bins are poor.
+pub const RIVAL_RATIO: f64 = 1.06;
+pub const RIVAL_ROUNDS: usize = 2;
+pub const MOST_RIVAL_BINS: usize = 256;
 /// The first turn of column generation comes once all the work, at the search's rate, would close no more than this
 /// share of the gap. More gives it turns where the search does better.
 pub const SLOW_SEARCH: f64 = 0.5;
 /// A run has stalled if the later half of its work saved less than this share of the cost. Less is slower.
-pub const STALL_SAVING: f64 = 0.001;
+pub const STALL_SAVING: f64 = 0.0015;
+/// It does not count as stalled while the cost is over this multiple of what would be enough.
+pub const FAR_FROM_ENOUGH: f64 = 1.016;
 /// It first does this share of its work, and this much for each pair of an item and a bin type. Less stops by chance.
-pub const LEAST_BEFORE_STALL: f64 = 0.15;
+pub const LEAST_BEFORE_STALL: f64 = 0.1;
 pub const WORK_A_PAIR: u64 = 500;
 /// While the later half of its work saved this share of the cost, a run goes on, up to this multiple of its work.
 pub const EXTRA_WORK_SAVING: f64 = 0.01;

@@ -5,14 +5,19 @@ use std::time::Duration;
 /// The default effort, which takes a second or two on two cores for 2,000 pods and grows slower than they do.
 pub(crate) fn default_work(pods: usize) -> u64 {
     let pods = pods as f64;
-    (4e6 * pods.sqrt().min(pods / 16.0) + 2e3 * pods) as u64
+    (3.2e6 * pods.sqrt().min(pods / 16.0) + 2e3 * pods) as u64
 }
 
 /// Without a time limit, a plan that is proven this near the optimum is not worth more work. Less is slower.
 pub(crate) const DEFAULT_GAP: f64 = 0.003;
 
 /// The search that ends `fast`: too short to notice, and enough to mend the worst nodes.
-pub(crate) const POLISH_WORK_A_POD: u64 = 80;
+pub(crate) fn polish_work(pods: u64) -> u64 {
+    (80 * pods).min(60_000)
+}
+
+/// The new nodes that it looks at. Each costs more to set up than the search gains on the others.
+pub(crate) const MOST_POLISHED_NODES: usize = 64;
 /// How long the first packing may run past a time limit. It is much cheaper than the greedy's plan, which is the
 /// alternative, but writing the plan must fit in the same half second.
 pub(crate) const FIRST_PACKING_GRACE: Duration = Duration::from_millis(200);

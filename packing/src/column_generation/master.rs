@@ -9,8 +9,8 @@ use crate::linear_program::{Entry, LinearProgram, solve_integer};
 use crate::problem::{Bin, Catalog, Packing, Subset};
 use crate::stop::Stop;
 use crate::tuning::{
-    COLUMNS_A_ROUND, DIVE_CUTOFF, FIRST_COLUMN_VALUE, INTEGER_COLUMNS, MOST_ITEMS_IN_A_COLUMN, PRICING_WORK,
-    PROMISING_BOUND, SMALL_REMAINDER, TOLERANCE,
+    COLUMNS_A_ROUND, DIVE_CUTOFF, FIRST_COLUMN_VALUE, INTEGER_COLUMNS, INTEGER_WORK, MOST_ITEMS_IN_A_COLUMN,
+    PRICING_WORK, PROMISING_BOUND, SMALL_REMAINDER, TOLERANCE,
 };
 
 /// Whether most of the cost of these bins is for those that hold few items.
@@ -250,7 +250,8 @@ impl<'a> Master<'a> {
         let mut seen = AHashSet::new();
         usable
             .retain(|(reduced, _, bin)| *reduced <= budget - self.program.objective + 1e-9 && seen.insert(bin.clone()));
-        usable.truncate(INTEGER_COLUMNS);
+        usable.truncate(INTEGER_COLUMNS.min((self.budget / INTEGER_WORK).isqrt() as usize));
+        self.pricing_work += INTEGER_WORK * (usable.len() as u64).pow(2);
         let columns: Vec<_> = usable.iter().map(|(.., bin)| self.column(bin)).collect();
         let Some(counts) = solve_integer(&self.row_bounds(), &columns, self.stop) else { return false };
         if columns.iter().zip(&counts).map(|(column, &count)| column.0 * f64::from(count)).sum::<f64>() > budget {

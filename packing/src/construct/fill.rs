@@ -1,4 +1,4 @@
-//! Fills one bin, again and again taking the item that leaves it nearest to exactly full.
+//! Fills one bin, again and again taking an item that is worth much for its room and leaves the bin nearly full.
 
 use std::cmp::Reverse;
 
@@ -6,27 +6,27 @@ use multiversion::multiversion;
 use multiversion::target::match_target;
 
 use crate::problem::{Bin, Block, LANES, LimitCount, Load, MOST_AXES, Packing};
-use crate::simd;
-use crate::tuning::{FREE_RESOURCE_WEIGHT, PRIORITY_EXPONENT};
+use crate::simd::{self, Offer, Space};
+use crate::tuning::FREE_RESOURCE_WEIGHT;
 
 /// Items of one class, side by side for vector instructions.
 struct Batch {
     class: u32,
     items: [u32; LANES],
-    /// Zero for a lane that is empty or used up.
-    priority: [f32; LANES],
+    offer: Offer,
 }
 
 /// A batch that still has something for the bin being filled.
 struct LiveBatch {
     batch: usize,
-    priority: [f32; LANES],
+    offer: Offer,
 }
 
 pub struct Filler<'a> {
     packing: &'a Packing<'a>,
     pub left: Vec<u32>,
-    priority: Vec<f32>,
+    /// For each item, its priority and its value.
+    merits: Vec<(f32, f32)>,
     batches: Vec<Batch>,
     /// One block for each axis of each batch.
     sizes: Vec<Block>,
@@ -45,12 +45,12 @@ pub struct Filler<'a> {
 }
 
 impl<'a> Filler<'a> {
-    /// `priority` scales how much each item's fit counts.
-    pub fn new(packing: &'a Packing<'a>, left: Vec<u32>, priority: Vec<f32>) -> Self {
+    /// An item's merit is its priority, which scales how much its fit counts, and its value.
+    pub fn new(packing: &'a Packing<'a>, left: Vec<u32>, merits: Vec<(f32, f32)>) -> Self {
         let mut filler = Self {
             packing,
             left,
-            priority,
+            merits,
             batches: Vec::new(),
             sizes: Vec::new(),
             place_of: vec![0; packing.items.len()],
@@ -77,9 +77,10 @@ impl<'a> Filler<'a> {
         self.sizes.clear();
         let same_mask = order.chunk_by(|&a, &b| items[a as usize].class == items[b as usize].class);
         for chunk in same_mask.flat_map(|group| group.chunks(LANES)) {
-            let mut batch = Batch { class: items[chunk[0] as usize].class, items: [0; LANES], priority: [0.0; LANES] };
+            let mut batch = Batch { class: items[chunk[0] as usize].class, items: [0; LANES], offer: Offer::default() };
             for (lane, &item) in chunk.iter().enumerate() {
-                (batch.items[lane], batch.priority[lane]) = (item, self.priority[item as usize]);
+                batch.items[lane] = item;
+                (batch.offer.priority[lane], batch.offer.values[lane]) = self.merits[item as usize];
                 self.place_of[item as usize] = self.batches.len() * LANES + lane;
             }
             let block = |axis: usize| batch.items.map(|item| items[item as usize].load.0[axis]);
@@ -92,9 +93,9 @@ impl<'a> Filler<'a> {
         self.used_up == self.batched
     }
 
-    /// Adds to what a bin holds: the `first` items as far as they go, then any. `prices` weighs the resources. Given
-    /// `values`, it prefers the items that are worth most for their share of the room.
-    pub fn fill(&mut self, bin: &Bin, prices: &[f64], first: impl Iterator<Item = u32>, values: Option<&[f64]>) {
+    /// Adds to what a bin holds: the `first` items as far as they go, then any. `prices` weighs the resources. With more
+    /// `squarings`, it cares more for an item's value for its share of the free room, and less for its size.
+    pub fn fill(&mut self, bin: &Bin, prices: &[f64], first: impl Iterator<Item = u32>, squarings: u32) {
         let bin_type = bin.bin_type as usize;
         let (packing, axes) = (self.packing, self.packing.catalog.axes);
         let of_type = &packing.catalog.types[bin_type];
@@ -111,10 +112,7 @@ impl<'a> Filler<'a> {
         }
         self.live.clear();
         let accepted = self.batches.iter().enumerate().filter(|(_, batch)| of_type.accepts(batch.class));
-        self.live.extend(accepted.map(|(at, batch)| LiveBatch { batch: at, priority: batch.priority }));
-        if let Some(values) = values {
-            self.prefer_dense(values);
-        }
+        self.live.extend(accepted.map(|(at, batch)| LiveBatch { batch: at, offer: batch.offer }));
         // A resource that costs nothing still counts a little, since running out of it ends the fill.
         let worth = of_type.room.dot(prices).max(1e-12);
         let mut weights = [0.0; MOST_AXES];
@@ -122,10 +120,15 @@ impl<'a> Filler<'a> {
             let room = f64::from(room);
             weights[axis] = ((prices[axis] * room / worth + FREE_RESOURCE_WEIGHT) / (room * room)) as f32;
         }
-        while let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &self.free.0[..axes], &weights[..axes]) {
+        let mut space = Space { free: self.free, weights, rates: [0.0; MOST_AXES], squarings };
+        loop {
+            let worth = self.free.dot(&prices[..axes]) as f32;
+            space.free = self.free;
+            (0..axes).for_each(|axis| space.rates[axis] = worth / (self.free.0[axis] as f32).max(1.0));
+            let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &space, axes) else { break };
             self.work += self.live.len() + 6;
             if !self.take(self.batches[self.live[at].batch].items[lane], 4) {
-                self.live[at].priority[lane] = 0.0;
+                self.live[at].offer.priority[lane] = 0.0;
             }
         }
         self.contents.iter_mut().for_each(|(item, count)| *count = std::mem::take(&mut self.taken[*item as usize]));
@@ -134,20 +137,6 @@ impl<'a> Filler<'a> {
         }
         if bin_type >= packing.catalog.for_sale {
             self.counts.fill(LimitCount::default());
-        }
-    }
-
-    fn prefer_dense(&mut self, values: &[f64]) {
-        let axes = self.packing.catalog.axes;
-        let per_unit = self.free.0.map(|free| 1.0 / (free as f32).max(1e-3));
-        for live in &mut self.live {
-            let mut shares = [1e-6f32; LANES];
-            for (block, per_unit) in self.sizes[live.batch * axes..][..axes].iter().zip(per_unit) {
-                shares.iter_mut().zip(block).for_each(|(share, &size)| *share = share.max(size as f32 * per_unit));
-            }
-            for ((priority, item), share) in live.priority.iter_mut().zip(self.batches[live.batch].items).zip(shares) {
-                *priority *= (values[item as usize] as f32 / share).clamp(1e-3, 1e3).powi(PRIORITY_EXPONENT);
-            }
         }
     }
 
@@ -177,7 +166,7 @@ impl<'a> Filler<'a> {
             self.left[item as usize] -= count;
             if self.left[item as usize] == 0 {
                 let place = self.place_of[item as usize];
-                self.batches[place / LANES].priority[place % LANES] = 0.0;
+                self.batches[place / LANES].offer.priority[place % LANES] = 0.0;
                 self.used_up += 1;
             }
         }
@@ -187,15 +176,33 @@ impl<'a> Filler<'a> {
     }
 }
 
-/// The item whose taking most shortens the weighted vector of free room. Drops batches on which nothing fits.
+/// The item with the greatest gain. Drops batches of which nothing fits.
+fn best_fit(live: &mut Vec<LiveBatch>, sizes: &[Block], space: &Space, axes: usize) -> Option<(usize, usize)> {
+    // A known number of axes unrolls the innermost loop.
+    match axes {
+        2 => scan_batches::<2>(live, sizes, space, axes),
+        3 => scan_batches::<3>(live, sizes, space, axes),
+        4 => scan_batches::<4>(live, sizes, space, axes),
+        5 => scan_batches::<5>(live, sizes, space, axes),
+        _ => scan_batches::<0>(live, sizes, space, axes),
+    }
+}
+
+/// `AXES` is `axes`, or zero for any.
 #[multiversion(targets("x86_64+avx2"))]
-fn best_fit(live: &mut Vec<LiveBatch>, sizes: &[Block], free: &[i32], weights: &[f32]) -> Option<(usize, usize)> {
+fn scan_batches<const AXES: usize>(
+    live: &mut Vec<LiveBatch>,
+    sizes: &[Block],
+    space: &Space,
+    axes: usize,
+) -> Option<(usize, usize)> {
+    let axes = if AXES > 0 { AXES } else { axes };
     let (mut best, mut best_gain, mut at) = (None, 0.0, 0);
-    while let Some(LiveBatch { batch, priority }) = live.get(at) {
-        let blocks = &sizes[batch * free.len()..];
+    while let Some(LiveBatch { batch, offer }) = live.get(at) {
+        let blocks = &sizes[batch * axes..][..axes];
         let (gains, fitting, better) = match_target! {
-            "x86_64+avx2" => simd::avx2::fit_gains(blocks, free, weights, priority, best_gain),
-            _ => simd::portable::fit_gains(blocks, free, weights, priority, best_gain),
+            "x86_64+avx2" => simd::avx2::fit_gains(blocks, space, offer, best_gain),
+            _ => simd::portable::fit_gains(blocks, space, offer, best_gain),
         };
         for lane in simd::set_lanes(better) {
             if gains[lane] > best_gain {

@@ -3,21 +3,14 @@
 //! Items that fit badly are left to the last, and end up in poor bins. So while work remains, another pass is made
 //! with each item valued at what it cost in the one before.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::cell::LazyCell;
 
 use super::fill::Filler;
-use super::urgency::Urgency;
+use super::pass::{Pass, Purchases};
 use super::values::ItemValues;
-use crate::problem::{Bin, Item, MOST_AXES, Packing};
+use crate::problem::{Item, Packing};
 use crate::stop::Stop;
-use crate::tuning::{
-    ESTIMATE_KEPT, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, LEAST_VALUE_FOR_ROOM, MOST_PASSES, NEAR_ENOUGH,
-    PRIORITY_EXPONENT,
-};
-
-/// Each bin, with the value that it holds a dollar.
-type Purchases = Vec<(Bin, f64)>;
+use crate::tuning::{GOOD_PASS, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, MOST_PASSES};
 
 struct Outcome {
     /// The items left out, and the cost.
@@ -34,200 +27,80 @@ pub fn buy(packing: &Packing, existing: &[usize], quotas: &mut [i64], stop: Stop
     ranks.sort_unstable();
     ranks.dedup();
     let (mut bought, mut existing) = (Purchases::new(), existing);
+    let of_all = LazyCell::new(|| ItemValues::estimate(packing, &Vec::from_iter(0..catalog.for_sale), stop));
     // Each tier takes all that it can, from the highest down.
     loop {
         let rank = ranks.pop();
         let tier: Vec<usize> =
             (0..catalog.for_sale).filter(|&bin_type| Some(catalog.types[bin_type].tier) == rank).collect();
-        let mut values = ItemValues::estimate(packing, &tier, stop);
+        // A tier that will run out is worth what it spares the others, so its own prices say little.
+        let runs_out = !ranks.is_empty() && runs_out(packing, &tier, &left, quotas);
+        let values = if runs_out { of_all.clone() } else { ItemValues::estimate(packing, &tier, stop) };
         if !existing.is_empty() {
             let mut pass = Pass::new(packing, &tier, &values, left, quotas);
             pass.fill_existing(std::mem::take(&mut existing), stop);
             (bought, left) = (pass.bought, pass.filler.left);
         }
-        let copies: u32 = left.iter().sum();
-        let mut work_left = GREEDY_LEAST_WORK + GREEDY_WORK_AN_ITEM * copies as usize;
-        let mut best: Option<Outcome> = None;
-        for _ in (0..MOST_PASSES).take_while(|_| !stop.is_due()) {
-            let mut pass = Pass::new(packing, &tier, &values, left.clone(), quotas);
-            pass.run(stop);
-            let Pass { bought, filler, quotas, .. } = pass;
-            let cost = bought.iter().map(|(bin, _)| catalog.type_of(bin).price).sum();
-            let (work, still_left) = (filler.work + 20 * (tier.len() + left.len()), filler.left);
-            let unplaced = still_left.iter().sum();
-            values.correct(packing, bought.iter().map(|(bin, _)| bin));
-            if best.as_ref().is_none_or(|best| (unplaced, cost) < best.loss) {
-                best = Some(Outcome { loss: (unplaced, cost), bought, left: still_left, quotas });
-            }
-            work_left = work_left.saturating_sub(work);
-            if work_left < work {
-                break;
-            }
-        }
-        let Some(best) = best else { return bought };
+        let lower: Vec<usize> =
+            (0..catalog.for_sale).filter(|&bin_type| runs_out && Some(catalog.types[bin_type].tier) < rank).collect();
+        let Some(best) = best_pass(packing, &tier, &lower, values, &left, quotas, stop) else { return bought };
         bought.extend(best.bought);
         quotas.copy_from_slice(&best.quotas);
-        if ranks.is_empty() || best.loss.0 == 0 {
+        if ranks.is_empty() || best.left.iter().all(|left| *left == 0) {
             return bought;
         }
         left = best.left;
     }
 }
 
-/// The value per dollar that a bin type gave when last filled, and the type. Positive floats sort as their bits do.
-type Estimate = (u64, Reverse<usize>);
-
-fn estimate(efficiency: f64, bin_type: usize) -> Estimate {
-    (efficiency.to_bits(), Reverse(bin_type))
+/// Whether the quotas allow too few bins of any one of these types to hold what is left.
+fn runs_out(packing: &Packing, tier: &[usize], left: &[u32], quotas: &[i64]) -> bool {
+    let demand = packing.demand(left);
+    tier.iter().map(|&at| &packing.catalog.types[at]).all(|bin_type| {
+        let bins =
+            bin_type.charges.iter().filter_map(|&(quota, taken)| quotas[quota as usize].checked_div(taken)).min();
+        bins.is_some_and(|bins| (bins as f64) * f64::from(bin_type.room.0[0]) < demand[0])
+    })
 }
 
-struct Pass<'a> {
-    packing: &'a Packing<'a>,
-    tier: &'a [usize],
-    values: &'a ItemValues,
-    filler: Filler<'a>,
-    urgency: Urgency<'a>,
-    quotas: Vec<i64>,
-    /// The value of the items still to be packed, by class.
-    value_left: Vec<f64>,
-    bought: Purchases,
-}
-
-impl<'a> Pass<'a> {
-    fn new(
-        packing: &'a Packing<'a>,
-        tier: &'a [usize],
-        values: &'a ItemValues,
-        left: Vec<u32>,
-        quotas: &[i64],
-    ) -> Self {
-        let catalog = packing.catalog;
-        let (mut accepted_by, mut value_left) = (vec![0.0; catalog.classes], vec![0.0; catalog.classes]);
-        tier.iter()
-            .flat_map(|&bin_type| catalog.types[bin_type].accepted.ones())
-            .for_each(|class| accepted_by[class] += 1.0);
-        for ((item, left), value) in packing.items.iter().zip(&left).zip(&values.of_item) {
-            value_left[item.class as usize] += value * f64::from(*left);
+/// An item that is left over counts as its value if one of the `lower` types takes it. `None` if it must stop first.
+fn best_pass(
+    packing: &Packing,
+    tier: &[usize],
+    lower: &[usize],
+    mut values: ItemValues,
+    left: &[u32],
+    quotas: &[i64],
+    stop: Stop,
+) -> Option<Outcome> {
+    let catalog = packing.catalog;
+    let elsewhere = |(item, value): (&Item, &f64)| {
+        let takes = |&at: &usize| catalog.types[at].accepts(item.class) && item.load.fits(&catalog.types[at].room);
+        lower.iter().rev().any(takes).then_some(*value)
+    };
+    let elsewhere: Vec<Option<f64>> = packing.items.iter().zip(&values.of_item).map(elsewhere).collect();
+    let least: f64 = values.of_item.iter().zip(left).map(|(value, left)| value * f64::from(*left)).sum();
+    let mut work_left = GREEDY_LEAST_WORK + GREEDY_WORK_AN_ITEM * left.iter().sum::<u32>() as usize;
+    let mut best: Option<Outcome> = None;
+    // What a tier that runs out packs badly, the next one makes up for.
+    let passes = if lower.is_empty() { MOST_PASSES } else { 1 };
+    for _ in (0..passes).take_while(|_| !stop.is_due()) {
+        let mut pass = Pass::new(packing, tier, &values, left.to_vec(), quotas);
+        pass.run(stop);
+        let Pass { bought, filler: Filler { work, left, .. }, quotas, .. } = pass;
+        let mut loss = (0, bought.iter().map(|(bin, _)| catalog.type_of(bin).price).sum());
+        for (&left, value) in left.iter().zip(&elsewhere) {
+            loss = value.map_or((loss.0 + left, loss.1), |value| (loss.0, loss.1 + value * f64::from(left)));
         }
-        // An item that few or only dear bins accept should get the room that it can use.
-        let priority = |(item, markup): (&Item, &f64)| {
-            let choice = accepted_by[item.class as usize];
-            let scarcity = if choice == 0.0 { 1e3 } else { tier.len() as f64 / choice };
-            (scarcity * markup.min(2.0).powi(PRIORITY_EXPONENT)) as f32
-        };
-        let urgency = Urgency::new(packing, &left, values, tier);
-        let filler = Filler::new(packing, left, packing.items.iter().zip(&values.markup).map(priority).collect());
-        Self { packing, tier, values, filler, urgency, quotas: quotas.to_vec(), value_left, bought: Vec::new() }
-    }
-
-    fn fill_existing(&mut self, existing: &[usize], stop: Stop) {
-        let axes = self.packing.catalog.axes;
-        let of_types = |axis: usize| self.values.of_resource.iter().map(|prices| prices[axis]).sum::<f64>();
-        let prices: [f64; MOST_AXES] = std::array::from_fn(of_types);
-        for &bin_type in existing {
-            if self.filler.is_done() || stop.is_due() {
-                break;
-            }
-            let bin = Bin::empty(bin_type);
-            self.filler.fill(&bin, &prices[..axes], std::iter::empty(), Some(&self.values.of_item));
-            if !self.filler.contents.is_empty() {
-                self.commit(Bin { bin_type: bin_type as u32, contents: self.filler.contents.clone() }, f64::MAX);
-            }
+        let work = work + 20 * (tier.len() + left.len());
+        values.correct(packing, bought.iter().map(|(bin, _)| bin));
+        if best.as_ref().is_none_or(|best| loss < best.loss) {
+            best = Some(Outcome { loss, bought, left, quotas });
+        }
+        work_left = work_left.saturating_sub(work);
+        if work_left < work || loss <= (0, least * GOOD_PASS) {
+            break;
         }
     }
-
-    fn price(&self, bin_type: usize) -> f64 {
-        self.packing.catalog.types[bin_type].price.max(1e-12)
-    }
-
-    fn run(&mut self, stop: Stop) {
-        let (types, axes) = (&self.packing.catalog.types, self.packing.catalog.axes);
-        let at_best = |bin_type: usize| {
-            let worth =
-                types[bin_type].room.dot(&self.values.of_resource[bin_type][..axes]) * self.values.most_correction;
-            estimate((worth + self.urgency.most_premium(bin_type)) / self.price(bin_type), bin_type)
-        };
-        let mut estimates: BinaryHeap<Estimate> = self.tier.iter().map(|&bin_type| at_best(bin_type)).collect();
-        let mut allowance = GREEDY_LEAST_WORK;
-        while !self.filler.is_done() && !stop.is_due() {
-            let Some((efficiency, contents)) = self.best_fill(&mut estimates, allowance) else { return };
-            let Some(bin_type) = self.cheapest_holding(&contents) else { return };
-            // Where much is left of everything in it, the same fill would win again.
-            let copies = contents.iter().map(|&(item, count)| self.filler.left[item as usize] / count / 2).min();
-            for _ in 0..copies.unwrap_or(1).max(1) {
-                if types[bin_type].is_affordable(&self.quotas) {
-                    allowance += GREEDY_WORK_AN_ITEM * contents.iter().map(|entry| entry.1 as usize).sum::<usize>();
-                    self.commit(Bin { bin_type: bin_type as u32, contents: contents.clone() }, efficiency);
-                }
-            }
-        }
-    }
-
-    /// Lazy greedy: a cached value per dollar is an upper bound, so few types need another fill. Once `allowance` is
-    /// spent, it tries only two.
-    fn best_fill(&mut self, estimates: &mut BinaryHeap<Estimate>, allowance: usize) -> Option<(f64, Vec<(u32, u32)>)> {
-        let (packing, values) = (self.packing, self.values);
-        let (mut best, mut tried) = (None::<(f64, Vec<(u32, u32)>)>, Vec::new());
-        while let Some(&(cached, Reverse(bin_type))) = estimates.peek() {
-            let to_beat = best.as_ref().map_or(0.0, |best| best.0 * NEAR_ENOUGH);
-            if f64::from_bits(cached) < to_beat || tried.len() >= 2 && self.filler.work > allowance {
-                break;
-            }
-            estimates.pop();
-            let of_type = &packing.catalog.types[bin_type];
-            if !of_type.is_affordable(&self.quotas) {
-                continue;
-            }
-            let accepted: f64 = of_type.accepted.ones().map(|class| self.value_left[class].max(0.0)).sum();
-            let ceiling = (accepted + self.urgency.most_premium(bin_type)) / self.price(bin_type);
-            if ceiling * NEAR_ENOUGH < f64::from_bits(cached) {
-                estimates.push(estimate(ceiling, bin_type));
-                continue;
-            }
-            // An item that is far cheaper to pack elsewhere is no reason to buy this bin.
-            let prices = &values.of_resource[bin_type][..packing.catalog.axes];
-            let belongs = |&item: &u32| {
-                values.of_item[item as usize] >= LEAST_VALUE_FOR_ROOM * packing.items[item as usize].load.dot(prices)
-            };
-            let empty = Bin::empty(bin_type);
-            self.filler.fill(&empty, prices, self.urgency.first().filter(belongs), None);
-            let contents = &self.filler.contents;
-            if !contents.is_empty() {
-                let worth = values.of_contents(contents) + self.urgency.premium(contents);
-                let efficiency = worth / self.price(bin_type);
-                // One poor fill is often chance, so an estimate falls only part of the way.
-                tried.push(estimate(
-                    efficiency + (f64::from_bits(cached) - efficiency).max(0.0) * ESTIMATE_KEPT,
-                    bin_type,
-                ));
-                if best.as_ref().is_none_or(|best| efficiency > best.0) {
-                    best = Some((efficiency, contents.clone()));
-                }
-            }
-        }
-        estimates.extend(tried);
-        best
-    }
-
-    fn cheapest_holding(&self, contents: &[(u32, u32)]) -> Option<usize> {
-        let load = self.packing.load_of(contents);
-        self.tier.iter().copied().find(|&bin_type| {
-            let bin_type = &self.packing.catalog.types[bin_type];
-            load.fits(&bin_type.room)
-                && contents.iter().all(|&(item, _)| bin_type.accepts(self.packing.items[item as usize].class))
-                && bin_type.is_affordable(&self.quotas)
-        })
-    }
-
-    fn commit(&mut self, bin: Bin, efficiency: f64) {
-        self.packing.catalog.type_of(&bin).charge(&mut self.quotas, 1);
-        self.filler.consume(&bin.contents);
-        for &(item, count) in &bin.contents {
-            self.urgency.count(item, -(count as f32));
-            self.value_left[self.packing.items[item as usize].class as usize] -=
-                self.values.of_contents(&[(item, count)]);
-        }
-        self.urgency.refresh(&self.filler.left);
-        self.bought.push((bin, efficiency));
-    }
+    best
 }

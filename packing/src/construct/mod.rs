@@ -3,6 +3,7 @@
 mod fill;
 mod greedy;
 mod parts;
+mod pass;
 mod top_up;
 mod urgency;
 mod values;

@@ -5,7 +5,7 @@ use crate::problem::{Bin, MOST_AXES, Packing};
 
 /// Fills the gaps in these bins with the items that are `left`.
 pub fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
-    let mut filler = Filler::new(packing, std::mem::take(left), vec![1.0; packing.items.len()]);
+    let mut filler = Filler::new(packing, std::mem::take(left), vec![(1.0, 0.0); packing.items.len()]);
     for bin in bins {
         let room = &packing.catalog.type_of(bin).room.0[..packing.catalog.axes];
         let (mut prices, taken) = ([0.0; MOST_AXES], packing.load_of(&bin.contents));
@@ -13,7 +13,7 @@ pub fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
             .zip(&taken.0)
             .zip(&mut prices)
             .for_each(|((&room, &taken), price)| *price = f64::from(taken) / f64::from(room.max(1)).powi(2));
-        filler.fill(bin, &prices[..room.len()], std::iter::empty(), None);
+        filler.fill(bin, &prices[..room.len()], std::iter::empty(), 0);
         let added = filler.contents.clone();
         filler.consume(&added);
         for (item, count) in added {

@@ -6,7 +6,7 @@
 
 use super::values::ItemValues;
 use crate::problem::Packing;
-use crate::tuning::URGENCY_EXPONENT;
+use crate::tuning::{EVEN_SHARE, PREMIUM_SCALE, URGENCY_EXPONENT};
 
 pub struct Urgency<'a> {
     packing: &'a Packing<'a>,
@@ -14,9 +14,11 @@ pub struct Urgency<'a> {
     bins_needed: Vec<f32>,
     levels: Vec<Level>,
     level_of: Vec<usize>,
+    values: &'a ItemValues,
     changed: bool,
 }
 
+#[derive(Default)]
 struct Level {
     /// Its items under a limit, each with its need, the neediest first.
     capped: Vec<(f32, u32)>,
@@ -25,6 +27,17 @@ struct Level {
     total: f32,
     /// The price of the cheapest bin for its first item.
     premium: f64,
+    /// The value of all its items that are still to be packed, with or without a limit.
+    value_left: f64,
+}
+
+impl Level {
+    /// Small bins serve only some of the needy limits each, so more of them are needed. Hence a bin that is below its
+    /// even share of what is left earns only a part of the premium.
+    fn premium_at(&self, price: f64) -> f64 {
+        let even_price = self.value_left / self.capped.first().map_or(1.0, |most| f64::from(most.0.max(1.0)));
+        self.premium * PREMIUM_SCALE * (price / (EVEN_SHARE * even_price).max(1e-12)).min(1.0)
+    }
 }
 
 fn urgency(need: f32, most: f32) -> f32 {
@@ -32,24 +45,26 @@ fn urgency(need: f32, most: f32) -> f32 {
 }
 
 impl<'a> Urgency<'a> {
-    pub fn new(packing: &'a Packing<'a>, left: &[u32], values: &ItemValues, tier: &[usize]) -> Self {
+    pub fn new(packing: &'a Packing<'a>, left: &[u32], values: &'a ItemValues, tier: &[usize]) -> Self {
         let (bins_needed, level_of) = (vec![0.0; packing.limits.len()], vec![usize::MAX; left.len()]);
-        let mut urgency = Self { packing, bins_needed, levels: Vec::new(), level_of, changed: true };
+        let mut urgency = Self { packing, bins_needed, levels: Vec::new(), level_of, values, changed: true };
         let mut keys = Vec::new();
         for (id, item) in packing.items.iter().enumerate().filter(|&(id, _)| left[id] > 0) {
             let own = || item.self_limits();
             if own().next().is_none() {
                 continue;
             }
-            urgency.count(id as u32, left[id] as f32);
             let level = keys.iter().position(|key| *key == values.level[id]).unwrap_or_else(|| {
                 keys.push(values.level[id]);
-                urgency.levels.push(Level { capped: Vec::new(), limits: Vec::new(), total: 0.0, premium: 0.0 });
+                urgency.levels.push(Level::default());
                 keys.len() - 1
             });
-            urgency.level_of[id] = level;
             urgency.levels[level].capped.push((0.0, id as u32));
             urgency.levels[level].limits.extend(own().map(|membership| membership.limit));
+        }
+        for id in (0..left.len()).filter(|&id| left[id] > 0) {
+            urgency.level_of[id] = keys.iter().position(|key| *key == values.level[id]).unwrap_or(usize::MAX);
+            urgency.count(id as u32, left[id] as f32);
         }
         urgency.refresh(left);
         for level in &mut urgency.levels {
@@ -71,6 +86,9 @@ impl<'a> Urgency<'a> {
 
     /// Notes that there are this many more copies of an item to place.
     pub fn count(&mut self, item: u32, copies: f32) {
+        if let Some(level) = self.levels.get_mut(self.level_of[item as usize]) {
+            level.value_left += f64::from(copies) * self.values.of_item[item as usize];
+        }
         for membership in self.packing.items[item as usize].memberships.iter().filter(|membership| membership.owns) {
             let cap = self.packing.limits[membership.limit as usize].cap.max(1);
             self.bins_needed[membership.limit as usize] += copies * f32::from(membership.members) / cap as f32;
@@ -97,7 +115,7 @@ impl<'a> Urgency<'a> {
     /// The items to put in a bin before any other.
     pub fn first(&self) -> impl Iterator<Item = u32> {
         self.levels.iter().flat_map(|level| {
-            let least = level.capped.first().map_or(0.0, |most| (most.0 / 4.0).max(1.0));
+            let least = level.capped.first().map_or(0.0, |most| (most.0 / 2.0).max(1.0));
             level.capped.iter().take_while(move |entry| entry.0 >= least).map(|entry| entry.1)
         })
     }
@@ -106,11 +124,11 @@ impl<'a> Urgency<'a> {
     pub fn most_premium(&self, bin_type: usize) -> f64 {
         let accepts = |item: u32| self.packing.catalog.types[bin_type].accepts(self.packing.items[item as usize].class);
         let served = self.levels.iter().filter(|level| level.capped.iter().take(8).any(|entry| accepts(entry.1)));
-        served.map(|level| level.premium).sum()
+        served.map(|level| level.premium_at(self.packing.catalog.types[bin_type].price)).sum()
     }
 
     /// A bin earns a level's whole premium by holding all that its neediest limits allow.
-    pub fn premium(&self, contents: &[(u32, u32)]) -> f64 {
+    pub fn premium(&self, price: f64, contents: &[(u32, u32)]) -> f64 {
         let earned = |&(item, count): &(u32, u32)| {
             let level = self.levels.get(self.level_of[item as usize])?;
             let most = level.capped.first().map(|most| most.0).filter(|most| *most > 1.0)?;
@@ -121,7 +139,7 @@ impl<'a> Urgency<'a> {
                     share * urgency(self.bins_needed[membership.limit as usize], most)
                 },
             );
-            Some(level.premium * f64::from(served.sum::<f32>() / level.total))
+            Some(level.premium_at(price) * f64::from(served.sum::<f32>() / level.total))
         };
         contents.iter().filter_map(earned).sum()
     }

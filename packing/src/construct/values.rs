@@ -12,6 +12,7 @@ use crate::tuning::PRICE_ROUNDS;
 
 type Prices = [f64; MOST_AXES];
 
+#[derive(Clone)]
 pub struct ItemValues {
     /// In dollars.
     pub of_item: Vec<f64>,

@@ -14,7 +14,9 @@ use super::program::{Demand, FlowProgram, Supply, Use};
 use crate::knapsack::Knapsack;
 use crate::problem::{Bin, Item, Packing};
 use crate::stop::Stop;
-use crate::tuning::{MOST_DEMANDS, MOST_EXISTING_GROUPS, MOST_SHARED_LIMITS, TOLERANCE, TYPES_A_ROUND};
+use crate::tuning::{
+    MOST_DEMANDS, MOST_EXISTING_GROUPS, MOST_QUOTAS_A_ROUND, MOST_SHARED_LIMITS, TOLERANCE, TYPES_A_ROUND,
+};
 
 #[derive(Default)]
 pub struct Solved {
@@ -125,7 +127,7 @@ impl<'a> FlowRelaxation<'a> {
         known.iter().for_each(|bin| *spent.entry(bin.bin_type as usize).or_default() += catalog.type_of(bin).price);
         let mut entering: Vec<usize> = spent.keys().copied().filter(|&bin_type| bin_type < catalog.for_sale).collect();
         entering.sort_by(|a, b| spent[b].total_cmp(&spent[a]));
-        entering.truncate(2 * TYPES_A_ROUND);
+        entering = self.first_few(entering, 2 * TYPES_A_ROUND);
         entering.extend(catalog.for_sale..self.supplies.len());
         let mut solved = Solved::default();
         loop {
@@ -153,9 +155,21 @@ impl<'a> FlowRelaxation<'a> {
             {
                 break;
             }
-            entering = improving.into_iter().take(TYPES_A_ROUND).collect();
+            entering = self.first_few(improving, TYPES_A_ROUND);
         }
         Solved { aggregates, ..solved }
+    }
+
+    /// So many of these types, and the first on each of a few further quotas, of which the LP may need all.
+    fn first_few(&self, mut types: Vec<usize>, count: usize) -> Vec<usize> {
+        let (mut seen, mut places) = (Vec::new(), 0..);
+        types.retain(|&at| {
+            let quota = self.packing.catalog.types[at].charges.first().map(|charge| charge.0);
+            let is_new = seen.len() < MOST_QUOTAS_A_ROUND && !seen.contains(&quota);
+            seen.extend(is_new.then_some(quota));
+            places.next() < Some(count) || is_new
+        });
+        types
     }
 
     fn caps(&self, supply: usize) -> Vec<f64> {

@@ -9,7 +9,7 @@ use multiversion::target::match_target;
 use super::state::{NOTHING, Slot, State};
 use crate::problem::{LANES, Load};
 use crate::simd::{self, Side};
-use crate::tuning::{ITEMS_TRIED, PROGRESS, WEIGHT_GROWTH};
+use crate::tuning::{ITEMS_TRIED, PROGRESS, TRADE_WORK, WEIGHT_GROWTH};
 
 #[derive(Clone, Copy)]
 struct Trade {
@@ -175,7 +175,7 @@ fn least_overflowing(state: &State, id: u32) -> Option<usize> {
     best.1
 }
 
-/// The move or swap of an item that most lowers the weighted overflow, and how many blocks it took to find.
+/// The move or swap of an item that most lowers the weighted overflow, among the first that it sees, and how many blocks it took to find.
 fn best_trade(state: &State, from: usize, id: u32, start: usize) -> (Option<Trade>, u64) {
     // Half of the search's time is spent here, and a known number of axes unrolls the innermost loop.
     match state.packing.catalog.axes {
@@ -194,10 +194,11 @@ fn scan_trades<const AXES: usize>(state: &State, from: usize, id: u32, start: us
     let (item, source) = (&packing.items[id as usize], &state.slots[from]);
     let before = source.overflow(&Load::ZERO, &source.weights, axes);
     let giver = Side { excess: source.excess.plus(&item.load, -1), weights: &source.weights };
-    let (mut best, mut best_after, mut work) = (None, before * 0.9999, 0);
+    let (mut best, mut best_after, mut work, mut seen) = (None, before * 0.9999, 0, 8);
     for turn in start..start + state.slots.len() {
         let at = if turn < state.slots.len() { turn } else { turn - state.slots.len() };
         let slot = &state.slots[at];
+        seen += 1;
         if at == from || slot.accepts >> (item.class % usize::BITS) & 1 == 0 {
             continue;
         }
@@ -219,9 +220,9 @@ fn scan_trades<const AXES: usize>(state: &State, from: usize, id: u32, start: us
             entries = entries.get(LANES..).unwrap_or_default();
             work += 1;
         }
-        if best_after <= 0.0 {
+        if best_after <= 0.0 || best.is_some() && work > TRADE_WORK {
             break;
         }
     }
-    (best, work + state.slots.len() as u64 / 2)
+    (best, work + seen / 2)
 }

@@ -5,7 +5,7 @@ use super::schedule::Schedule;
 use crate::flow_lp::round_flow;
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{BINS_IN_A_PART, PATIENCE};
+use crate::tuning::{BINS_IN_A_PART, MOST_RIVAL_BINS, PATIENCE, RIVAL_RATIO, RIVAL_ROUNDS, ROUND_WORK};
 
 /// Holds a solution, and only ever replaces it with one of the same items that costs no more.
 pub struct Optimizer<'m> {
@@ -28,7 +28,7 @@ impl<'m> Optimizer<'m> {
         self.merged.lift(&self.bins).into_iter().filter(|bin| !bin.contents.is_empty()).collect()
     }
 
-    /// Starts over from the flow LP's mix of bins, if that is cheaper.
+    /// Starts over from the flow LP's mix of bins, if that is cheaper, at once or after a short search of both.
     pub fn restart_from_flow(&mut self, work: u64, stop: Stop) {
         let (packing, catalog) = (&self.merged.packing, self.merged.packing.catalog);
         let before = catalog.quotas_after(&self.bins);
@@ -40,8 +40,22 @@ impl<'m> Optimizer<'m> {
         let within_limits =
             before.iter().zip(catalog.quotas_after(&rounded)).all(|(before, after)| after >= 0.min(*before));
         let places_all = packing.left_out(&rounded).iter().all(|left| *left == 0);
-        if within_limits && places_all && catalog.cost(&rounded) < catalog.cost(&self.bins) {
+        if !within_limits || !places_all {
+            return;
+        }
+        let (cost, rival_cost) = (catalog.cost(&self.bins), catalog.cost(&rounded));
+        let bought = rounded.iter().filter(|bin| (bin.bin_type as usize) < catalog.for_sale).count();
+        if rival_cost < cost {
             self.bins = catalog.with_unused(rounded);
+        } else if rival_cost < cost * RIVAL_RATIO && bought <= MOST_RIVAL_BINS {
+            let method = Method::Search { work: ROUND_WORK.min(work / 4), patience: PATIENCE };
+            let searched = |bins| {
+                let mut rounds = Rounds::new(packing, &self.saturated, bins, self.seed);
+                (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, BINS_IN_A_PART, 1, stop));
+                rounds.bins
+            };
+            let (own, rival) = rayon::join(|| searched(self.bins.clone()), || searched(catalog.with_unused(rounded)));
+            self.bins = if catalog.cost(&rival) < catalog.cost(&own) { rival } else { own };
         }
     }
 
@@ -56,7 +70,9 @@ impl<'m> Optimizer<'m> {
         stop: Stop,
     ) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
-        while rounds.cost() > enough() && schedule.goes_on(&self.merged.packing, rounds.cost(), until) && !stop.is_due()
+        while rounds.cost() > enough()
+            && schedule.goes_on(&self.merged.packing, &rounds, enough(), until)
+            && !stop.is_due()
         {
             schedule.advance(&self.merged.packing, &mut rounds, enough(), stop);
             report(schedule.done(), rounds.cost());
@@ -64,11 +80,11 @@ impl<'m> Optimizer<'m> {
         self.bins = rounds.bins;
     }
 
-    /// One short round of search.
+    /// One short round of search, in two tasks. Existing bins that they have no room for sit it out.
     pub fn polish(&mut self, work: u64, stop: Stop) {
-        let parts = self.bins.len().div_ceil(BINS_IN_A_PART / 2).max(2) as u64;
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
-        rounds.play(Method::Search { work: work / parts, patience: PATIENCE / 5 }, BINS_IN_A_PART / 2, 2, stop);
+        rounds.most_parts = 2;
+        rounds.play(Method::Search { work: work / 2, patience: PATIENCE }, BINS_IN_A_PART / 2, 2, stop);
         self.bins = rounds.bins;
     }
 }

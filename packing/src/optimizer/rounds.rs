@@ -28,12 +28,13 @@ pub struct Rounds<'a> {
     saturated: &'a [bool],
     pub bins: Vec<Bin>,
     pub rng: Rng,
+    pub most_parts: usize,
     played: usize,
 }
 
 impl<'a> Rounds<'a> {
     pub fn new(packing: &'a Packing<'a>, saturated: &'a [bool], bins: Vec<Bin>, seed: u64) -> Self {
-        Self { packing, saturated, bins, rng: Rng::with_seed(seed), played: 0 }
+        Self { packing, saturated, bins, rng: Rng::with_seed(seed), most_parts: usize::MAX, played: 0 }
     }
 
     pub fn cost(&self) -> f64 {
@@ -74,10 +75,11 @@ impl<'a> Rounds<'a> {
         let (mut new, mut existing): (Vec<Bin>, Vec<Bin>) =
             std::mem::take(&mut self.bins).into_iter().partition(is_new);
         // Only new bins cost anything, so every part needs a few.
-        let count = match (new.len() + existing.len()).div_ceil(part_size).min(new.len().div_ceil(4)) {
-            count @ (0 | 1) => count,
-            count => count.next_multiple_of(tasks.min(count)),
-        };
+        let count =
+            match (new.len() + existing.len()).div_ceil(part_size).min(new.len().div_ceil(4)).min(self.most_parts) {
+                count @ (0 | 1) => count,
+                count => count.next_multiple_of(tasks.min(count)),
+            };
         // Bins that take the same items have the most to trade, but trades between the others are needed too.
         if self.rng.bool() {
             let salt = self.rng.u64(..) | 1;

@@ -5,8 +5,8 @@ use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, MOST_EXTRA_WORK,
-    PATIENCE, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
+    BINS_IN_A_PART, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS,
+    MOST_EXTRA_WORK, PATIENCE, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
 };
 
 /// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay. Where work
@@ -53,7 +53,8 @@ impl Schedule {
     }
 
     /// Whether to play another round, with this share of the work to spend.
-    pub(super) fn goes_on(&self, packing: &Packing, cost: f64, until: f64) -> bool {
+    pub(super) fn goes_on(&self, packing: &Packing, rounds: &Rounds, enough: f64, until: f64) -> bool {
+        let cost = rounds.cost();
         let halfway = self.history.iter().flatten().rfind(|(spent, _)| *spent <= self.spent / 2);
         let Some(saving) = halfway.map(|(_, then)| (then - cost) / cost) else {
             return self.timed || self.done() < until;
@@ -61,8 +62,10 @@ impl Schedule {
         // Rounds try items and bin types at random, so the more pairs there are, the longer a run of bad luck can be.
         let pairs = packing.items.len() as u64 * packing.catalog.types.len() as u64;
         let is_early = self.done() < LEAST_BEFORE_STALL || self.spent < WORK_A_PAIR * pairs;
+        let awaits_turn =
+            || self.turns == 0 && is_mostly_new(packing, rounds) && suits_columns(packing.catalog, &rounds.bins);
         match self.done() < until {
-            true => is_early || saving >= STALL_SAVING,
+            true => is_early || cost > enough * FAR_FROM_ENOUGH || saving >= STALL_SAVING || awaits_turn(),
             false => until >= 1.0 && self.done() < MOST_EXTRA_WORK && saving >= EXTRA_WORK_SAVING,
         }
     }
@@ -70,7 +73,7 @@ impl Schedule {
     /// Plays a round. A cost of `enough` would end the run.
     pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, enough: f64, stop: Stop) {
         self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
-        let mostly_new = 2 * packing.catalog.existing().len() < rounds.bins.len();
+        let mostly_new = is_mostly_new(packing, rounds);
         let turn_rate = self.turn_rate.unwrap_or(SLOW_SEARCH * (rounds.cost() - enough) / self.work as f64);
         let may_pay = match self.timed {
             true => mostly_new || self.stale_rounds > 2,
@@ -125,4 +128,8 @@ impl Schedule {
         (self.spent, self.turns) = (self.spent + used, self.turns + 1);
         self.next_turn = self.spent + 1 + used * self.search_share / 2;
     }
+}
+
+fn is_mostly_new(packing: &Packing, rounds: &Rounds) -> bool {
+    2 * packing.catalog.existing().len() < rounds.bins.len()
 }

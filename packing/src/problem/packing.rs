@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::catalog::{Bin, Catalog};
-use super::load::Load;
+use super::load::{Load, MOST_AXES};
 
 /// `count` interchangeable copies.
 #[derive(Clone, Debug)]
@@ -113,6 +113,15 @@ impl Packing<'_> {
 
     pub fn load_of(&self, contents: &[(u32, u32)]) -> Load {
         contents.iter().fold(Load::ZERO, |sum, &(item, count)| sum.plus(&self.items[item as usize].load, count as i32))
+    }
+
+    /// The size of so many copies of each item together, which may be too large for a [`Load`].
+    pub(crate) fn demand(&self, copies: &[u32]) -> [f64; MOST_AXES] {
+        let mut demand = [0.0; MOST_AXES];
+        for (item, &copies) in self.items.iter().zip(copies) {
+            demand.iter_mut().zip(item.load.0).for_each(|(all, size)| *all += f64::from(size) * f64::from(copies));
+        }
+        demand
     }
 
     /// How many of each item these bins leave out.

@@ -49,6 +49,31 @@ impl Instance {
         Self { catalog: Catalog { axes: 2, types, for_sale, classes: 2, quotas }, items, limits }
     }
 
+    /// Small items beside services of these sizes whose copies may not share a bin. A bin's price follows its size, of
+    /// which a little is overhead.
+    pub fn with_services(services: &[u32]) -> Self {
+        let mut rng = Rng::with_seed(5);
+        let bin_type = |size: i32| BinType {
+            price: size.into(),
+            room: load([1000 * size - 500; 2]),
+            accepted: [0].into_iter().collect(),
+            ..BinType::default()
+        };
+        let types = Vec::from([2, 4, 8, 16, 32, 64].map(bin_type));
+        let mut item = |count, limit: Option<u32>| {
+            let memberships = limit.map(|limit| Membership { limit, members: 1, owns: true }).into_iter().collect();
+            Item { load: load([rng.i32(100..1400), rng.i32(100..1400)]), count, class: 0, memberships }
+        };
+        let mut items = Vec::from_iter((0..).zip(services).map(|(limit, &count)| item(count, Some(limit))));
+        items.extend((0..60).map(|_| item(8, None)));
+        let limits = (0..services.len() as u32).map(|counter| Limit { cap: 1, counter, most_initial: 0 }).collect();
+        Self {
+            catalog: Catalog { axes: 2, for_sale: types.len(), types, classes: 1, quotas: Vec::new() },
+            items,
+            limits,
+        }
+    }
+
     /// Bins of one type, at a dollar each, cut into pieces of odd sizes that leave a hundredth of each free.
     pub fn cut_from(bins: usize, pieces: usize) -> Self {
         let mut rng = Rng::with_seed(11);

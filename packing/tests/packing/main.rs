@@ -39,6 +39,15 @@ fn construction_packs_every_item_and_breaks_no_rule() {
 }
 
 #[test]
+fn construction_buys_few_more_bins_than_the_largest_service_needs() {
+    let instance = Instance::with_services(&[30, 28, 27, 25, 25, 22, 20, 20, 12, 9]);
+    let (packing, bins) = (instance.packing(), construct(&instance.packing(), NEVER));
+    assert_eq!(check(&packing, &bins), Ok(0));
+    assert!(bins.len() <= 36, "{}", bins.len());
+    assert!(packing.catalog.cost(&bins) <= 1.04 * flow_bound(&packing, &[], AMPLE, NEVER));
+}
+
+#[test]
 fn the_optimizer_reaches_the_optimum_and_breaks_no_rule() {
     let improved = count(|seed, packing, optimum| {
         let first = construct(packing, NEVER);

@@ -12,6 +12,7 @@ use crate::clock::Clock;
 use crate::draft::Draft;
 use crate::rules::Valid;
 use crate::spot_share::{self, SpotCap};
+use crate::tuning::{MOST_POLISHED_NODES, polish_work};
 
 pub(crate) struct Attempt<'p> {
     lowering: Lowering<'p>,
@@ -102,19 +103,19 @@ impl<'p> Attempt<'p> {
         }
         let lowering = Lowering::new(problem, pins);
         let spot_cap = spot_cpu.and_then(|cpu| SpotCap::new(problem, cpu));
-        let build = |scarce: bool| {
-            let catalog = lowering.catalog(CatalogOptions { scarce, spot_cap: spot_cap.as_ref(), also }, clock);
-            let merged = Subset::whole(&lowering.packing(&catalog));
-            let bins = merged.lift(&construct(&merged.packing, clock.stop()));
-            (catalog, bins)
+        let survey = |scarce| lowering.catalog(CatalogOptions { scarce, spot_cap: spot_cap.as_ref(), also }, clock);
+        let pack = |catalog: &Catalog| {
+            let merged = Subset::whole(&lowering.packing(catalog));
+            merged.lift(&construct(&merged.packing, clock.stop()))
         };
         // Limits rarely bind, and ignoring them leaves far fewer offerings to look at.
-        let (mut catalog, mut bins) = build(false);
+        let mut catalog = survey(false);
+        let mut bins = pack(&catalog);
         let left = catalog.quotas_after(&bins);
-        let is_blocked = |bin_type: &BinType| !bin_type.is_affordable(&left);
-        let scarce = catalog.types.iter().any(is_blocked);
-        if scarce && !clock.is_up() {
-            (catalog, bins) = build(true);
+        let scarce = catalog.types.iter().any(|bin_type| !bin_type.is_affordable(&left));
+        let is_wider = |wider: &Catalog| wider.types.iter().map(|it| it.id).ne(catalog.types.iter().map(|it| it.id));
+        if let Some(wider) = scarce.then(|| survey(true)).filter(is_wider) {
+            (bins, catalog) = (pack(&wider), wider);
         }
         (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed: 0, scarce, spot_cap })
     }
@@ -131,6 +132,16 @@ impl<'p> Attempt<'p> {
         let mut optimizer = Optimizer::new(&packing, &loose, saturated, seed);
         step(&mut optimizer);
         self.bins.extend(optimizer.bins());
+    }
+
+    /// A short search of the new nodes that were bought last, which are the worst filled.
+    pub fn polish(&mut self, seed: u64, clock: Clock) {
+        self.bins.sort_by_key(|bin| bin.bin_type as usize >= self.catalog.for_sale);
+        let new = self.bins.partition_point(|bin| (bin.bin_type as usize) < self.catalog.for_sale);
+        self.fixed = new.saturating_sub(MOST_POLISHED_NODES);
+        let work = polish_work(self.loose_pods());
+        self.refine(seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
+        self.fixed = 0;
     }
 
     pub fn cost(&self) -> f64 {

@@ -10,7 +10,7 @@ use crate::lowering::Attempt;
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
 use crate::rules::{Valid, complete, replay};
-use crate::tuning::{AMENDING_WORK_A_POD, MOVED_TO_AMEND, POLISH_WORK_A_POD};
+use crate::tuning::{AMENDING_WORK_A_POD, MOVED_TO_AMEND, polish_work};
 
 /// The earlier plan, amended for today's pods.
 pub(super) struct Amendments {
@@ -29,7 +29,8 @@ impl Amendments {
         let completed = complete(problem, kept.clone());
         let optimizes = options.strategy == Strategy::Optimize;
         let improve = |attempt: &mut Attempt| {
-            let work = attempt.loose_pods() * if optimizes { AMENDING_WORK_A_POD } else { POLISH_WORK_A_POD };
+            let work =
+                if optimizes { attempt.loose_pods() * AMENDING_WORK_A_POD } else { polish_work(attempt.loose_pods()) };
             if work > 0 {
                 let mut schedule = Schedule::new(work, Default::default());
                 attempt.refine(options.seed, clock, |it| it.run(&mut schedule, 1.0, || 0.0, |_, _| (), clock.stop()));

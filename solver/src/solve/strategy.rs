@@ -13,7 +13,7 @@ use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
 use crate::rules::{Valid, complete};
 use crate::spot_share;
-use crate::tuning::{FAST_EXACT_WORK, FIRST_PACKING_GRACE, FLOW_TIME, POLISH_WORK_A_POD, SPOT_CAP_ROUNDS};
+use crate::tuning::{FAST_EXACT_WORK, FIRST_PACKING_GRACE, FLOW_TIME, SPOT_CAP_ROUNDS};
 
 /// The best valid draft that the strategy finds; for `reference`, the greedy's under the full rules. What is still
 /// valid of an `earlier` draft is completed, and is improved on if it is better than a fresh packing.
@@ -75,8 +75,7 @@ impl<'p> Steps<'p> {
 
     fn pack_afresh(&self, spot_cpu: Option<i64>) -> Option<(Attempt<'p>, Valid)> {
         let mut attempt = Attempt::afresh(self.problem, spot_cpu, self.first_clock)?;
-        let work = POLISH_WORK_A_POD * self.problem.snapshot.pending.len() as u64;
-        attempt.refine(self.options.seed, self.clock, |optimizer| optimizer.polish(work, self.clock.stop()));
+        attempt.polish(self.options.seed, self.clock);
         let valid = complete(self.problem, attempt.draft());
         Some((attempt, valid))
     }
