@@ -11,9 +11,18 @@ use crate::reliance::Reliance;
 use crate::rules::{Valid, alternatives};
 
 pub(crate) fn write(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Plan {
+    let (mut plan, alternatives) =
+        rayon::join(|| without_alternatives(problem, valid, deadline), || alternatives(problem, valid, deadline));
+    plan.nodes.iter_mut().zip(alternatives).for_each(|(node, alternatives)| node.alternatives = alternatives);
+    let reliance = Reliance::of(problem, &valid.draft.launches);
+    plan.warnings.extend(reliance.and_then(|reliance| reliance.warning(&plan.nodes)));
+    plan
+}
+
+fn without_alternatives(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Plan {
     let (snapshot, draft) = (&problem.snapshot, &valid.draft);
     let mut plan = Plan::default();
-    plan.nodes = planned_nodes(problem, valid, deadline);
+    plan.nodes = planned_nodes(problem, valid);
     let names: Vec<&Text> =
         snapshot.nodes.iter().map(|node| &node.name).chain(plan.nodes.iter().map(|node| &node.name)).collect();
     let mut unnamed: Vec<_> =
@@ -40,7 +49,6 @@ pub(crate) fn write(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Pl
     plan.summary.new_nodes = draft.launches.len();
     plan.summary.hourly_cost = cost::bill(problem, &draft.launches).dollars();
     plan.summary.hourly_bill = cost::whole_bill(problem, &draft.launches).map(Price::dollars);
-    plan.warnings.extend(Reliance::of(problem, &draft.launches).and_then(|reliance| reliance.warning(&plan.nodes)));
     plan
 }
 
@@ -50,23 +58,22 @@ pub(crate) fn add_baseline(plan: &mut Plan, baseline: &PlanScore) {
     plan.summary.reference_placed = Some(baseline.placed.iter().sum());
 }
 
-fn planned_nodes(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Vec<PlannedNode> {
+fn planned_nodes(problem: &Problem, valid: &Valid) -> Vec<PlannedNode> {
     let (snapshot, draft) = (&problem.snapshot, &valid.draft);
     let taken: AHashSet<&str> =
         snapshot.nodes.iter().flat_map(|node| node.claim.iter().chain([&node.name])).map(|name| &**name).collect();
     let mut numbers = vec![0; snapshot.pools.len()];
     let mut described = AHashMap::new();
-    let name = |(&offering, alternatives): (&Target, Vec<Text>)| {
+    let name = |&offering: &Target| {
         let pool = problem.offerings.list[offering].pool as usize;
         let mut node = described.entry(offering).or_insert_with(|| describe(problem, offering)).clone();
         while node.name.is_empty() || taken.contains(&*node.name) {
             numbers[pool] += 1;
             node.name = format!("{}-{}", node.node_pool, numbers[pool]).into();
         }
-        node.alternatives = alternatives;
         node
     };
-    draft.launches.iter().zip(alternatives(problem, valid, deadline)).map(name).collect()
+    draft.launches.iter().map(name).collect()
 }
 
 fn describe(problem: &Problem, offering: Target) -> PlannedNode {

@@ -77,11 +77,7 @@ pub(crate) fn alternatives_up_to(
             ceiling(new),
         )
     };
-    (0..draft.launches.len())
-        .into_par_iter()
-        .with_min_len(256)
-        .map_init(|| Substitutes::new(problem), of_node)
-        .collect()
+    (0..draft.launches.len()).into_par_iter().with_min_len(32).map_init(|| Substitutes::new(problem), of_node).collect()
 }
 
 /// The `wanted` cheapest types that keep the pods' preferences, the node's cover and the price caps, and any others that

@@ -206,16 +206,18 @@ impl<'p> Greedy<'p> {
     }
 
     fn place_on_open_node(&mut self, demand: &Demand) -> bool {
-        let mut tried = None;
-        while let Some(place) = self.queue.after(tried) {
-            match self.attempt(demand, place) {
-                Attempt::Placed => return true,
-                Attempt::Short { axis, free } => self.queue.park(place, axis, free),
-                Attempt::OtherPool(pool) => self.queue.set_aside(place, pool),
-                Attempt::Never => self.queue.bar(place),
-                Attempt::NotNow => {}
+        let mut places = self.queue.after(None, 2);
+        while let Some(&last) = places.last() {
+            for place in places {
+                match self.attempt(demand, place) {
+                    Attempt::Placed => return true,
+                    Attempt::Short { axis, free } => self.queue.park(place, axis, free),
+                    Attempt::OtherPool(pool) => self.queue.set_aside(place, pool),
+                    Attempt::Never => self.queue.bar(place),
+                    Attempt::NotNow => {}
+                }
             }
-            tried = Some(place);
+            places = self.queue.after(Some(last), 16);
         }
         false
     }

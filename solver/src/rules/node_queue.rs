@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::Bound;
 
+use smallvec::SmallVec;
+
 use crate::draft::NodeId;
 
 /// A node's place in the queue: its rank, then its number.
@@ -41,8 +43,10 @@ impl NodeQueue {
         }
     }
 
-    pub fn after(&self, place: Option<Place>) -> Option<Place> {
-        self.waiting.range((place.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).next().copied()
+    /// Up to so many of the nodes that wait behind a place.
+    pub fn after(&self, place: Option<Place>, most: usize) -> SmallVec<[Place; 16]> {
+        let start = place.map_or(Bound::Unbounded, Bound::Excluded);
+        self.waiting.range((start, Bound::Unbounded)).take(most).copied().collect()
     }
 
     pub fn insert(&mut self, place: Place) {
