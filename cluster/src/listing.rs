@@ -54,7 +54,7 @@ fn as_list(items: Vec<Value>) -> Value {
 async fn list_all(client: &Client, sink: &mut Sink<'_>) -> Result<Vec<Warning>> {
     let mut served = discover(client).await?;
     let mut warnings = Vec::from_iter(leave_out_forbidden(client, &mut served).await);
-    check_permissions(client, &served).await?;
+    check_permissions(client, served.iter().filter(|served| !served.kind.is_optional)).await?;
     for served in &served {
         warnings.extend(list(client, served, sink).await?);
     }
@@ -101,7 +101,7 @@ async fn leave_out_forbidden(client: &Client, served: &mut Vec<Served>) -> Optio
 }
 
 /// Asks for one object of each kind first, to name every missing permission at once and before any long listing.
-pub(crate) async fn check_permissions(client: &Client, served: &[Served]) -> Result<()> {
+pub(crate) async fn check_permissions(client: &Client, served: impl IntoIterator<Item = &Served>) -> Result<()> {
     let mut missing = Vec::new();
     for served in served {
         match page(client, &served.path(), &ListParams::default().limit(1)).await {

@@ -10,7 +10,7 @@ pub(super) struct BestByMoves {
     pub unmoved: Repack,
     /// The best that removes only empty and drifted nodes.
     least: Repack,
-    /// The one that saves most before its charges, whatever its moves.
+    /// Where moves are charged, the one that saves most before that, whatever its moves.
     pub cheapest: Repack,
     /// The Pareto set: none is beaten by another with as few moves.
     repacks: Vec<Repack>,
@@ -27,7 +27,7 @@ impl BestByMoves {
         if goes_anyway && repack.score < self.least.score && repack.score.moves <= cluster.most_moves {
             self.least = repack.clone();
         }
-        if repack.score.change < self.cheapest.score.change {
+        if !cluster.charges.are_none() && repack.score.change < self.cheapest.score.change {
             self.cheapest = repack.clone();
         }
         let beats = |a: &Repack, b: &Repack| a.score.moves <= b.score.moves && a.score <= b.score;

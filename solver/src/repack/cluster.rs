@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use super::candidates::{Candidate, must_move};
 use super::{domain_locks, pod_costs};
-use crate::cost;
 use crate::draft::Step;
 use crate::ledger::Ledger;
 use crate::options::{Charges, Options};
@@ -93,6 +92,7 @@ impl<'s> Cluster<'s> {
         cache: &CatalogCache,
         candidates: Vec<Candidate<'s>>,
         most_moves: usize,
+        whole_bill: Option<Price>,
     ) -> Result<Self, TooLarge> {
         let is_required = vec![false; snapshot.pending.len()];
         let mut cluster = Self {
@@ -106,7 +106,7 @@ impl<'s> Cluster<'s> {
             targets: 0,
             running_pods: snapshot.nodes.iter().map(|node| node.pods.len()).sum(),
             deadline: options.deadline.clone(),
-            whole_bill: cost::whole_bill_now(snapshot),
+            whole_bill,
             unit_prices: None,
             off_unsettled_nodes: None,
             off_spot: options.settings.keep_spot_share.then(|| off_spot(snapshot)),

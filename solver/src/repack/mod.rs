@@ -61,7 +61,8 @@ pub fn repack(
     if is_too_late {
         stays.extend(candidates.iter().map(|candidate| (candidate.node, Cause::OutOfTime)));
     } else if !candidates.is_empty() {
-        let cluster = Cluster::new(snapshot, options, cache, candidates, settings.max_moves.unwrap_or(usize::MAX))?;
+        let cluster =
+            Cluster::new(snapshot, options, cache, candidates, settings.max_moves.unwrap_or(usize::MAX), whole_bill)?;
         let current = whole_bill.unwrap_or(current);
         let least_saving = Price::from_dollars(current.dollars() * settings.min_saving);
         repacked = Run { options, clock, current, least_saving }.plan(cluster, &mut stays)?;
