@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use podpack::pipeline;
-use podpack_cluster::apply::{MovePrices, Planner, Settings, Terms};
+use podpack_cluster::apply::{MovePrices, Planner, Settings, Terms, interleave_moves};
 use podpack_ingest::{Reader, SoldOut};
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_report::nodeclaims::Claims;
@@ -106,7 +106,9 @@ impl Planner for RunFlags {
         let (eviction, overlap) = prices.hourly();
         (options.charges, options.earlier) = (Charges { eviction, overlap }, earlier.map(Arc::new));
         options.deadline.cancel = Some(Arc::clone(&self.cancel));
-        Ok(pipeline::plan(snapshot, &options, Some(&repack), &CatalogCache::default())?)
+        let mut plan = pipeline::plan(snapshot, &options, Some(&repack), &CatalogCache::default())?;
+        interleave_moves(&mut plan, snapshot);
+        Ok(plan)
     }
 
     fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>> {

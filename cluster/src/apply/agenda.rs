@@ -39,8 +39,6 @@ pub struct Move {
     pub uid: Text,
     pub from: Text,
     pub to: Text,
-    /// A spread or a required affinity makes its place depend on the moves before it.
-    pub is_ordered: bool,
     /// What its replacement will ask of a node.
     pub needs: Pod,
 }
@@ -133,11 +131,10 @@ impl Agenda {
         }
         let moved = self.rest.placements.extract_if(.., |placement| pods.contains_key(&placement.pod));
         let moves = moved.map(|placement| {
-            let needs @ Pod { uid, spec, .. } = pods[&placement.pod];
+            let needs @ Pod { uid, .. } = pods[&placement.pod];
             Move {
                 needs: needs.clone(),
                 uid: uid.clone().unwrap_or_default(),
-                is_ordered: !(spec.spreads.is_empty() && spec.affinity.is_empty() && spec.anti_affinity.is_empty()),
                 pod: placement.pod,
                 from: placement.from.unwrap_or_default(),
                 to: placement.node,

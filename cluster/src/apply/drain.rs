@@ -11,6 +11,7 @@ use super::agenda::{Drain, Move};
 use super::budget;
 use super::marks::{self, DRAINING};
 use super::objects::Pod;
+use super::ordering::are_ordered;
 use super::rivals::Preemptors;
 use super::session::{Outdated, Session, Waiting};
 use super::state::State;
@@ -244,7 +245,9 @@ impl<'a> Mover<'a> {
         let mut unready = self.evictions.iter().filter(|other| other.controller == pod.controller);
         let replicas = state.pods_of(pod.controller.as_ref()).filter(|other| !other.terminating).count();
         steered
-            .find(|other| is_crowded || step.is_ordered || other.step.is_ordered || other.controller == pod.controller)
+            .find(|other| {
+                is_crowded || are_ordered(&step.needs, &other.step.needs) || other.controller == pod.controller
+            })
             .or_else(|| unready.nth((replicas / UNREADY_SHARE).saturating_sub(1)))
             .or_else(|| self.evictions.get(MOST_UNREADY - 1))
     }

@@ -16,6 +16,7 @@ pub(crate) mod lease;
 mod marks;
 mod objects;
 pub(crate) mod observe;
+mod ordering;
 mod planner;
 pub(crate) mod pricing;
 mod rivals;
@@ -29,6 +30,7 @@ pub(crate) mod waves;
 mod writes;
 
 pub use commands::{Applied, abort, apply, preview};
+pub use ordering::interleave_moves;
 pub use planner::{Planner, Prompt, Settings, Terms};
 pub use pricing::MovePrices;
 pub use session::Tally;
