@@ -10,6 +10,7 @@ use podpack_testbed::Server;
 
 use super::cluster::Cluster;
 use super::fleet::Fleet;
+use super::floor::hourly_bounds;
 use super::load::{self, HOURS};
 use super::record::{Evictions, Record};
 use super::setup::Setup;
@@ -65,6 +66,7 @@ pub fn run(args: &Args) -> Result<()> {
     println!("|---|---|{}", "---:|".repeat(5));
     for name in &args.setup.scenarios {
         let fleet = args.setup.fleet(name)?;
+        let bounds = hourly_bounds(&fleet)?;
         let played = play(args, &fleet, start_sides(args, &fleet)?)?;
         for side in &played {
             let against = change(over(Some(side.bill()), Some(played[0].bill())));
@@ -72,7 +74,10 @@ pub fn run(args: &Args) -> Result<()> {
             let (bill, pending) = (side.bill(), side.record.pending_seconds(&side.day));
             println!("| {name} | {} | {bill:.2} | {against} | {all} | {podpacks} | {pending:.0} |", side.name);
         }
-        draw(&played, &args.setup.folder(&fleet))?;
+        let least: f64 = bounds.iter().sum();
+        let against = change(over(Some(least), Some(played[0].bill())));
+        println!("| {name} | The lower bound of each hour | {least:.2} | {against} | – | – | – |");
+        draw(&played, &bounds, &args.setup.folder(&fleet))?;
     }
     Ok(())
 }
@@ -138,16 +143,18 @@ fn start_operate(podpack: &Path, side: &Side, hour: Duration, eviction_price: f6
     Server::start(podpack, &Vec::from_iter(args), &side.folder)
 }
 
-fn draw(played: &[Played], folder: &Path) -> Result<()> {
+fn draw(played: &[Played], bounds: &[f64], folder: &Path) -> Result<()> {
     let axis = |title| Axis { title, logarithmic: false };
     let series = |points_of: &dyn Fn(&Played) -> Vec<Point>| {
         Vec::from_iter(played.iter().map(|side| Series { name: side.name.clone(), points: points_of(side) }))
     };
+    let points = (0..).zip(bounds).map(|(hour, &y)| Point { x: f64::from(hour) + 0.5, y, label: String::new() });
+    let floor = Series { name: "Lower bound".into(), points: points.collect() };
     let day = Plot {
         title: "What the cluster costs through the day",
         x: axis("Hours since the afternoon's peak"),
         y: axis("Dollars an hour"),
-        series: series(&costs),
+        series: series(&costs).into_iter().chain([floor]).collect(),
     };
     let curve = Plot {
         title: "The day's bill against its evictions",

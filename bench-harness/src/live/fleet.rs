@@ -23,7 +23,7 @@ pub struct Fleet {
     pub workloads: Vec<Value>,
     pub pools: Vec<Value>,
     /// DaemonSets and volumes.
-    platform: Vec<Value>,
+    pub platform: Vec<Value>,
 }
 
 impl Fleet {

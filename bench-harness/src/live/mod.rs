@@ -4,6 +4,7 @@ mod catalog;
 mod cluster;
 pub mod day;
 mod fleet;
+mod floor;
 mod load;
 mod record;
 pub mod settled;

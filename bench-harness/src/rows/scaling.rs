@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::target::{Target, Validity, speedup};
 use crate::bench::Bench;
+use crate::cores;
 use crate::report::format::{self, memory, percent, ratio, times};
 use crate::results::{Measurement, Section, Table};
 use crate::solver::Solver;
@@ -15,7 +16,8 @@ pub fn threads(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
     let mut gain = Target::at_least(1.7, times, "Two threads give 1.7 times the speed of one");
     let mut same = Target::at_most(0.0, percent, "And a plan of the same cost");
     let mut validity = Validity::default();
-    let mut table = Table::new(&["Scenario", "One thread", "Two threads", "Speed-up", "Serial share"]);
+    let mut table =
+        Table::new(&["Scenario", "One thread", "Two threads", "Speed-up", "Traced, two", "Traced, sixteen"]);
     for scenario in scenarios {
         let mut on = |threads| bench.measure(scenario, &Solver::podpack("optimize").with_flag("--threads", threads));
         let (one, two) = (on(1)?, on(2)?);
@@ -24,14 +26,15 @@ pub fn threads(bench: &mut Bench, scenarios: &[String]) -> Result<Section> {
         same.add(scenario, format::over(two.cost(), one.cost()).map(f64::abs));
         validity.add(&one);
         validity.add(&two);
-        // Amdahl's law for two threads, solved for the serial share.
-        let serial = factor.map(|factor| (2.0 / factor - 1.0).clamp(0.0, 1.0));
+        let loaded = bench.load(scenario)?;
+        let [on_two, on_sixteen] = [2, 16].map(|count| cores::speedup(&loaded.snapshot, count).ok());
         table.lines.push(vec![
             scenario.clone(),
             format::time(&one),
             format::time(&two),
             times(factor),
-            percent(serial),
+            times(on_two),
+            times(on_sixteen),
         ]);
     }
     Ok(validity.section(&[gain, same], table))

@@ -1,0 +1,40 @@
+//! What a day costs at the least: the lower bound of each hour's load, as if moves were free and took no time.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use podpack_encoder::CatalogCache;
+use podpack_solver::Options;
+use podpack_testbed::objects::{name_of, namespace_of};
+use serde_json::{Value, json};
+
+use super::fleet::Fleet;
+use super::load::{self, Step};
+use crate::files;
+
+/// In dollars, hour by hour.
+pub fn hourly_bounds(fleet: &Fleet) -> Result<Vec<f64>> {
+    let id = |object: &Value| format!("{}/{}", namespace_of(object), name_of(object));
+    let mut workloads = BTreeMap::from_iter(fleet.workloads.iter().map(|it| (id(it), it.clone())));
+    let file = tempfile::Builder::new().suffix(".json").tempfile()?;
+    let bound = |steps: Vec<Step>| {
+        for step in steps {
+            match step {
+                Step::Create(job) => drop(workloads.insert(id(&job), job)),
+                Step::Change(job, spec) if spec["suspend"] == true => drop(workloads.remove(&id(&job))),
+                Step::Change(mut scaled, spec) if spec["replicas"].is_u64() => {
+                    scaled["spec"]["replicas"] = spec["replicas"].clone();
+                    workloads.insert(id(&scaled), scaled);
+                }
+                Step::Change(..) => {}
+            }
+        }
+        let items = workloads.values().chain(&fleet.pools).chain(&fleet.platform).chain([&fleet.catalog]);
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items)});
+        files::write_text(file.path(), &list.to_string())?;
+        let options = Options { gap: Some(0.05), ..Options::default() };
+        let plan = podpack_solver::solve(&files::read_snapshot([file.path()])?, &options, &CatalogCache::default())?;
+        plan.summary.lower_bound.context("an hour's load has no lower bound")
+    };
+    load::day(fleet).into_iter().map(bound).collect()
+}
