@@ -84,7 +84,9 @@ impl<'m> Optimizer<'m> {
     pub fn polish(&mut self, work: u64, stop: Stop) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
         rounds.most_parts = 2;
-        rounds.play(Method::Search { work: work / 2, patience: PATIENCE }, BINS_IN_A_PART / 2, 2, stop);
+        // One failed repair at full patience would be many times a small problem's work.
+        let patience = (work / 80).clamp((PATIENCE / 5).into(), PATIENCE.into()) as u32;
+        rounds.play(Method::Search { work: work / 2, patience }, BINS_IN_A_PART / 2, 2, stop);
         self.bins = rounds.bins;
     }
 }

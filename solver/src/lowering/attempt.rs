@@ -144,6 +144,11 @@ impl<'p> Attempt<'p> {
         self.fixed = 0;
     }
 
+    /// Whether it may buy from pools of different weights.
+    pub fn has_weights(&self) -> bool {
+        self.catalog.types[..self.catalog.for_sale].windows(2).any(|pair| pair[0].tier != pair[1].tier)
+    }
+
     pub fn cost(&self) -> f64 {
         self.catalog.cost(&self.bins)
     }
@@ -155,10 +160,10 @@ impl<'p> Attempt<'p> {
         let (packing, for_sale) = (self.packing(), &self.catalog.types[..self.catalog.for_sale]);
         let left = self.catalog.quotas_after(&self.bins);
         let mut saturated = vec![false; left.len()];
-        let lightest = for_sale.iter().map(|offered| offered.tier).min();
-        if for_sale.iter().all(|offered| Some(offered.tier) == lightest) {
+        if !self.has_weights() {
             return saturated;
         }
+        let lightest = for_sale.iter().map(|offered| offered.tier).min();
         let takes = |offered: &BinType, item: &Item| offered.accepts(item.class) && item.load.fits(&offered.room);
         let mut lightest_now = vec![i32::MAX; packing.items.len()];
         for bin in &self.bins {

@@ -13,55 +13,49 @@ use crate::rules::{Valid, complete, replay};
 use crate::tuning::{AMENDING_WORK_A_POD, MOVED_TO_AMEND, polish_work};
 
 /// The earlier plan, amended for today's pods.
-pub(super) struct Amendments {
+pub(super) struct Amendments<'p> {
     /// Those that move most pods first. The last moves none.
     drafts: Vec<Valid>,
     margin: f64,
+    /// The packing behind the last, and how many of its pods may yet be moved.
+    movable: Option<(Attempt<'p>, u32)>,
 }
 
-impl Amendments {
-    /// `None` if nothing of the earlier plan is still valid.
-    pub fn of(problem: &Problem, earlier: &Plan, options: &Options, clock: Clock) -> Option<Self> {
+impl<'p> Amendments<'p> {
+    /// Those that move no pod. `None` if nothing of the earlier plan is still valid.
+    pub fn of(problem: &'p Problem, earlier: &Plan, options: &Options, clock: Clock) -> Option<Self> {
         let kept = replay(problem, PlanAsDraft::new(problem, earlier).draft).draft;
         if kept.steps.is_empty() {
             return None;
         }
-        let completed = complete(problem, kept.clone());
-        let optimizes = options.strategy == Strategy::Optimize;
-        let improve = |attempt: &mut Attempt| {
-            let work =
-                if optimizes { attempt.loose_pods() * AMENDING_WORK_A_POD } else { polish_work(attempt.loose_pods()) };
-            if work > 0 {
-                let mut schedule = Schedule::new(work, Default::default());
-                attempt.refine(options.seed, clock, |it| it.run(&mut schedule, 1.0, || 0.0, |_, _| (), clock.stop()));
-            }
-            complete(problem, attempt.draft())
+        let (completed, margin) = (complete(problem, kept.clone()), options.margin());
+        let Some(mut attempt) = Attempt::amending(problem, &kept, &completed, clock) else {
+            return Some(Self { drafts: vec![completed], margin, movable: None });
         };
-        let mut drafts = Vec::new();
-        if let Some(mut attempt) = Attempt::amending(problem, &kept, &completed, clock) {
-            let unmoved = improve(&mut attempt);
-            if optimizes && attempt.loosen((kept.steps.len() as f64 * MOVED_TO_AMEND) as u32) {
-                drafts.push(improve(&mut attempt));
-            }
-            // The greedy's draft moves no pod either, but it may launch an earlier node as a larger type.
-            let is_worse = unmoved.draft.steps.len() < completed.draft.steps.len();
-            let keeps_nodes = completed.draft.launches.starts_with(&kept.launches);
-            drafts.extend((is_worse || unmoved.given_up.len() > completed.given_up.len()).then(|| completed.clone()));
-            drafts.push(if keeps_nodes && completed.draft.steps.len() == kept.steps.len() {
-                completed
-            } else {
-                unmoved
-            });
-        } else {
-            drafts.push(completed);
+        let unmoved = improve(problem, &mut attempt, options, clock);
+        // The greedy's draft moves no pod either, but it may launch an earlier node as a larger type.
+        let is_worse = unmoved.draft.steps.len() < completed.draft.steps.len();
+        let mut drafts =
+            Vec::from_iter((is_worse || unmoved.given_up.len() > completed.given_up.len()).then(|| completed.clone()));
+        let keeps_nodes = completed.draft.launches.starts_with(&kept.launches);
+        drafts.push(if keeps_nodes && completed.draft.steps.len() == kept.steps.len() { completed } else { unmoved });
+        let pods = (kept.steps.len() as f64 * MOVED_TO_AMEND) as u32;
+        Some(Self { drafts, margin, movable: (options.strategy == Strategy::Optimize).then_some((attempt, pods)) })
+    }
+
+    /// Adds one that moves a few pods to make better nodes. That search takes longer than all the rest.
+    pub fn move_a_few(&mut self, problem: &Problem, options: &Options, clock: Clock) {
+        if let Some((mut attempt, pods)) = self.movable.take()
+            && attempt.loosen(pods)
+        {
+            self.drafts.insert(0, improve(problem, &mut attempt, options, clock));
         }
-        Some(Self { drafts, margin: options.margin() })
     }
 
     /// Adds each draft as `change` leaves it, if it changes it, as one that moves more.
     pub fn with_changed(self, change: impl Fn(&Valid) -> Option<Valid>) -> Self {
         let drafts = self.drafts.into_iter().flat_map(|valid| [change(&valid), Some(valid)]).flatten().collect();
-        Self { drafts, margin: self.margin }
+        Self { drafts, ..self }
     }
 
     /// Makes the incumbent the one that moves fewest pods among those within the margin of the cheapest plan known.
@@ -71,4 +65,14 @@ impl Amendments {
         let ceiling = Price::from_dollars(incumbent.score.cost.dollars() * (1.0 + self.margin));
         self.drafts.iter().filter(|&valid| incumbent.offer_up_to(valid.clone(), ceiling)).count() > 0
     }
+}
+
+fn improve(problem: &Problem, attempt: &mut Attempt, options: &Options, clock: Clock) -> Valid {
+    let pods = attempt.loose_pods();
+    let work = if options.strategy == Strategy::Optimize { pods * AMENDING_WORK_A_POD } else { polish_work(pods) };
+    if work > 0 {
+        let mut schedule = Schedule::new(work, Default::default());
+        attempt.refine(options.seed, clock, |it| it.run(&mut schedule, 1.0, || 0.0, |_, _| (), clock.stop()));
+    }
+    complete(problem, attempt.draft())
 }

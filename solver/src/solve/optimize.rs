@@ -110,7 +110,8 @@ impl Effort<'_> {
             }
             let by_columns = || tighter.set(proof.by_columns(column_work, clock.share(COLUMN_BOUND_TIME)));
             let search = || {
-                let clock = clock.share(until);
+                // A turn of column generation that the clock cuts short gains nothing, so only weights halve the time.
+                let clock = if attempt.has_weights() { clock.share(until) } else { clock };
                 attempt.refine(options.seed ^ half, clock, |optimizer| {
                     optimizer.run(&mut schedule, until, enough, report, clock.stop())
                 })

@@ -24,7 +24,7 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
     }
     let steps = Steps { problem, options, clock, first_clock: clock.more(FIRST_PACKING_GRACE) };
     let amend = |plan: &Plan| Amendments::of(problem, plan, options, steps.first_clock);
-    let ((first, mut incumbent), amendments) = rayon::join(
+    let ((first, mut incumbent), mut amendments) = rayon::join(
         || rayon::join(|| steps.pack_afresh(None), || Incumbent::from_reference(problem, options)),
         || options.earlier.as_deref().and_then(amend),
     );
@@ -44,7 +44,8 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
     let Some(attempts) = attempts.filter(|_| options.strategy == Strategy::Optimize && !clock.is_up()) else {
         return incumbent;
     };
-    let proof = is_kept.then(|| steps.prove_near_enough(&incumbent, &attempts)).flatten().unwrap_or_else(|| {
+    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, is_kept, &attempts);
+    let proof = amendments.as_mut().and_then(keep).unwrap_or_else(|| {
         let proof = optimize(problem, &mut incumbent, attempts, options, clock);
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
         proof
@@ -63,13 +64,29 @@ struct Steps<'p> {
 
 impl<'p> Steps<'p> {
     /// The proof that a search would not save enough to move an earlier plan's pods, if the flow LP gives it.
-    fn prove_near_enough(&self, incumbent: &Incumbent, attempts: &[Attempt]) -> Option<Proof<'p>> {
+    /// `is_kept` says that the incumbent is one of the amendments already.
+    fn keep_if_near_enough(
+        &self,
+        incumbent: &mut Incumbent,
+        amendments: &mut Amendments,
+        is_kept: bool,
+        attempts: &[Attempt],
+    ) -> Option<Proof<'p>> {
         let earlier = &self.options.earlier.as_deref()?.summary;
         let gap =
             self.options.trusted_gap(earlier.hourly_cost, earlier.same_preferences_lower_bound.or(earlier.lower_bound));
-        let scarce = attempts.iter().any(|attempt| attempt.scarce);
-        let mut proof = Proof::about(self.problem, incumbent, self.options, scarce, false);
-        proof.raise_by_flow(self.clock.share(FLOW_TIME));
+        let prove = |incumbent: &Incumbent| {
+            let scarce = attempts.iter().any(|attempt| attempt.scarce);
+            let mut proof = Proof::about(self.problem, incumbent, self.options, scarce, false);
+            proof.raise_by_flow(self.clock.share(FLOW_TIME));
+            proof
+        };
+        let proof = is_kept.then(|| prove(incumbent));
+        if proof.as_ref().is_some_and(|proof| proof.is_within(incumbent.score.cost, gap)) {
+            return proof;
+        }
+        amendments.move_a_few(self.problem, self.options, self.clock);
+        let proof = amendments.prefer(incumbent).then(|| proof.unwrap_or_else(|| prove(incumbent)))?;
         proof.is_within(incumbent.score.cost, gap).then_some(proof)
     }
 

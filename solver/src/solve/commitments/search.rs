@@ -102,7 +102,8 @@ impl<'p> Search<'p, '_> {
         if self.options.strategy == Strategy::Optimize && !clock.is_up() {
             self.optimize(&mut found, clock);
         }
-        if let Some(amendments) = amendments {
+        if let Some(mut amendments) = amendments {
+            amendments.move_a_few(problem, self.options, clock);
             let least = found.incumbent.score.cost;
             amendments.with_changed(|valid| self.retyped(valid)).prefer(&mut found.incumbent);
             found.is_best &= found.incumbent.score.cost == least;
