@@ -1,53 +1,80 @@
-//! What more cores than this machine has would give, from a trace of which threads could run.
+//! What more cores than this machine has would give, from a trace of which threads have a task.
 //!
-//! The solve gets that many threads, all held to one core. While `k` of them can run, they share it evenly, so they
+//! The solve gets that many threads, all held to one core. While `k` of them have a task, they share it evenly, so they
 //! would be `k` times as quick with a core each. That ignores what real cores lose to each other in memory and caches.
 
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::thread::{self, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use podpack_encoder::CatalogCache;
 use podpack_model::Snapshot;
 use podpack_solver::Options;
 
-const SAMPLE_EVERY: Duration = Duration::from_micros(300);
-/// How the solving threads are told from the others.
-const NAME: &str = "traced";
+const SAMPLE_EVERY: Duration = Duration::from_micros(200);
+/// A thread without a task spins for a while, but gives the core up again within this many nanoseconds.
+const LONGEST_SPIN: u64 = 50_000;
+
+/// A thread since the sample before.
+#[derive(Clone, Copy)]
+struct Sample {
+    nanoseconds: u64,
+    is_asleep: bool,
+}
 
 /// The default strategy's time on one core, over its time on `cores`. It needs Linux.
 pub fn speedup(snapshot: &Snapshot, cores: usize) -> Result<f64> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).thread_name(|_| NAME.into()).build()?;
-    pool.broadcast(|_| hold_to_first_core());
-    let mut threads = Vec::new();
-    for task in fs::read_dir("/proc/self/task").context("tracing threads needs Linux")? {
-        let stat = task?.path().join("stat");
-        threads.extend(fs::read_to_string(&stat).is_ok_and(|text| text.contains(NAME)).then_some(stat));
-    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build()?;
+    let threads = pool.broadcast(|_| {
+        hold_to_first_core();
+        fs::canonicalize("/proc/thread-self")
+    });
+    let threads: Vec<PathBuf> = threads.into_iter().collect::<Result<_, _>>().context("tracing threads needs Linux")?;
     thread::scope(|scope| {
         let solve = || podpack_solver::solve(snapshot, &Options::default(), &CatalogCache::default()).map(drop);
-        let solving = scope.spawn(move || pool.install(solve));
-        let (mut trace, mut last) = (Vec::new(), Instant::now());
+        let solving = scope.spawn(move || pool.install(solve).map(|()| pool));
+        let (mut trace, mut used) = (vec![Vec::new(); cores], vec![0; cores]);
         while !solving.is_finished() {
             sleep(SAMPLE_EVERY);
-            let runnable = threads.iter().filter(|stat| can_run(stat)).count();
-            trace.push((std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64(), runnable));
+            for ((thread, samples), used) in threads.iter().zip(&mut trace).zip(&mut used) {
+                let times = fs::read_to_string(thread.join("schedstat"))?;
+                let total: u64 = times.split(' ').next().unwrap_or_default().parse()?;
+                let is_asleep = !fs::read_to_string(thread.join("stat"))?.contains(") R ");
+                samples.push(Sample { nanoseconds: total - std::mem::replace(used, total), is_asleep });
+            }
         }
         solving.join().expect("a solve does not panic")?;
         Ok(speedup_of(&trace))
     })
 }
 
-/// Each entry is a span of seconds, and how many threads could run in it.
-fn speedup_of(trace: &[(f64, usize)]) -> f64 {
-    let shortened: f64 = trace.iter().map(|&(seconds, threads)| seconds / threads.max(1) as f64).sum();
-    trace.iter().map(|entry| entry.0).sum::<f64>() / shortened
+/// The trace has the same number of samples for each thread.
+fn speedup_of(trace: &[Vec<Sample>]) -> f64 {
+    let busy = Vec::from_iter(trace.iter().map(|samples| has_task(samples)));
+    let (mut on_one, mut on_many) = (0.0, 0.0);
+    for at in 0..trace[0].len() {
+        let work = trace.iter().map(|samples| samples[at].nanoseconds as f64).sum::<f64>();
+        on_one += work;
+        on_many += work / busy.iter().filter(|busy| busy[at]).count().max(1) as f64;
+    }
+    on_one / on_many
 }
 
-fn can_run(stat: &Path) -> bool {
-    fs::read_to_string(stat).is_ok_and(|text| text.contains(") R "))
+/// A thread has a task from one spell of work to the next, unless it sleeps or spins in between.
+fn has_task(samples: &[Sample]) -> Vec<bool> {
+    let (mut has_task, mut last_work) = (vec![false; samples.len()], None);
+    for (at, sample) in samples.iter().enumerate() {
+        let works = sample.nanoseconds > LONGEST_SPIN;
+        if works {
+            has_task[last_work.replace(at).unwrap_or(at)..=at].fill(true);
+        }
+        if sample.is_asleep || !works && sample.nanoseconds > 0 {
+            last_work = None;
+        }
+    }
+    has_task
 }
 
 #[cfg(target_os = "linux")]
@@ -70,8 +97,19 @@ fn hold_to_first_core() {}
 mod tests {
     use super::*;
 
+    /// In each sample a thread works, spins, waits for the core or sleeps.
+    fn thread(samples: &str) -> Vec<Sample> {
+        let sample = |state| Sample {
+            nanoseconds: if state == 'W' { 1_000_000 } else { (state == 's').into() },
+            is_asleep: state == 'z',
+        };
+        samples.chars().map(sample).collect()
+    }
+
     #[test]
-    fn only_the_spans_with_several_threads_get_shorter() {
-        assert_eq!(speedup_of(&[(1.0, 1), (8.0, 8), (1.0, 0), (2.0, 2)]), 3.0);
+    fn threads_that_take_turns_count_as_parallel_unless_they_spin_or_sleep_between() {
+        let of = |threads: [&str; 2]| (speedup_of(&threads.map(thread)) * 100.0).round();
+        assert_eq!(of(["W.W.W.", ".W.W.W"]), 150.0);
+        assert_eq!([of(["WsWsWs", "sWsWsW"]), of(["WzWzWz", "zWzWzW"])], [100.0; 2]);
     }
 }
