@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Mutex;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use ureq::Agent;
-use ureq::http::Request;
+use ureq::http::{Request, StatusCode};
 
 const PARALLEL_CALLS: usize = 8;
 
@@ -111,9 +111,15 @@ impl Api {
         self.agent.get(format!("{}{path}", self.url)).call().is_ok_and(|response| response.status().is_success())
     }
 
-    /// The body of an answer, as it arrives.
+    /// The body of an answer, as it arrives. A watch is asked for again while it gets 429, which the API server
+    /// answers until its cache of the kind is filled.
     pub(crate) fn stream(&self, path: &str) -> Result<impl Read + use<>> {
-        let response = self.agent.get(format!("{}{path}", self.url)).call()?;
+        let call = || self.agent.get(format!("{}{path}", self.url)).call();
+        let (mut response, deadline) = (call()?, Instant::now() + Duration::from_secs(60));
+        while response.status() == StatusCode::TOO_MANY_REQUESTS && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(250));
+            response = call()?;
+        }
         ensure!(response.status().is_success(), "GET {path}: {}", response.status());
         Ok(response.into_body().into_reader())
     }
@@ -129,5 +135,29 @@ impl Api {
         let text = response.body_mut().with_config().read_to_string()?;
         ensure!(response.status().is_success(), "{method} {path}: {}: {text}", response.status());
         text.parse::<Value>().with_context(|| format!("{method} {path}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{self, BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_watch_waits_for_the_api_servers_cache() -> Result<()> {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let api = Api::new(format!("http://{}", listener.local_addr()?));
+        thread::spawn(move || -> io::Result<()> {
+            for (status, body) in [("429 Too Many Requests", "later"), ("200 OK", "event")] {
+                let (mut client, _) = listener.accept()?;
+                BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+                write!(client, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 5\r\n\r\n{body}")?;
+            }
+            Ok(())
+        });
+        assert_eq!(io::read_to_string(api.stream("/pods?watch=true")?)?, "event");
+        Ok(())
     }
 }
