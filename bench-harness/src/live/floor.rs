@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use podpack_encoder::CatalogCache;
 use podpack_solver::Options;
-use podpack_testbed::objects::{name_of, namespace_of};
-use serde_json::{Value, json};
+use podpack_testbed::objects::{list, name_of, namespace_of};
+use serde_json::Value;
 
 use super::fleet::Fleet;
 use super::load::{self, Step};
@@ -30,8 +30,7 @@ pub fn hourly_bounds(fleet: &Fleet) -> Result<Vec<f64>> {
             }
         }
         let items = workloads.values().chain(&fleet.pools).chain(&fleet.platform).chain([&fleet.catalog]);
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items)});
-        files::write_text(file.path(), &list.to_string())?;
+        files::write_text(file.path(), &list(&Vec::from_iter(items.cloned())))?;
         let options = Options { gap: Some(0.05), ..Options::default() };
         let plan = podpack_solver::solve(&files::read_snapshot([file.path()])?, &options, &CatalogCache::default())?;
         plan.summary.lower_bound.context("an hour's load has no lower bound")

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::fs::File;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use podpack_testbed::objects;
+use serde_json::Value;
 
 use crate::bench::{Bench, check_exit};
 use crate::files;
@@ -41,7 +42,7 @@ pub fn variant(
     edit(items);
     let name = format!("{scenario} {suffix}");
     let input = Input { paths: vec![bench.scratch(&format!("{name}.json"))], catalogs: original.catalogs };
-    files::write_text(&input.paths[0], &json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
+    files::write_text(&input.paths[0], &objects::list(items))?;
     bench.give(&name, input.clone());
     Ok((name, input))
 }
