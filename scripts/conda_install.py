@@ -2,6 +2,7 @@
 """Installs packages from conda-forge into a folder, with no conda client. Usage: conda_install.py FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,6 @@ async def install(folder: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    # rattler's threads cannot be stopped, and crash an interpreter that shuts down under them:
+    # https://github.com/PyO3/pyo3-async-runtimes/issues/40
+    os._exit(0)
