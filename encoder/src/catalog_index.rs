@@ -6,6 +6,7 @@ use ahash::{AHashMap, AHashSet};
 use podpack_model::{Catalog, InstanceType, Offering, Pool, Price, Resources, Text, keys};
 use rayon::prelude::*;
 
+/// Most keys have no more values than this, which are quicker to compare than to hash.
 const FEW_VALUES: usize = 8;
 
 /// Catalogs whose index outlives one solve.
@@ -74,7 +75,6 @@ impl TypeValues {
         for values in entries {
             let start = column.codes.len();
             for value in values {
-                // Most keys have a few values, which are quicker to compare than to hash.
                 let among_first = column.texts.iter().take(FEW_VALUES).position(|text| text == value);
                 let code = among_first.unwrap_or_else(|| {
                     *known.entry(&**value).or_insert_with(|| {

@@ -103,12 +103,18 @@ pub const WORTHWHILE_VALUE: f64 = 0.8;
 pub const MOST_GROUPS: usize = 32;
 /// How many steps a repair goes on without progress: more exchanges tried against more of them repaired.
 pub const PATIENCE: u32 = 200;
+/// A polish has one step of patience for so much work, and at least so many. With more, one failed repair would take
+/// many times a small problem's work.
+pub const POLISH_WORK_A_STEP: u64 = 80;
+pub const LEAST_POLISH_PATIENCE: u32 = 40;
 /// A repair has made progress once the overflow falls to this share of its least so far.
 pub const PROGRESS: f32 = 0.85;
 /// How many of an overfull bin's items are tried before it counts as stuck: quicker steps against better ones.
 pub const ITEMS_TRIED: usize = 4;
 /// Once it has a trade, a step looks for a better one until it has done this much work.
 pub const TRADE_WORK: u64 = 60;
+/// What starting a scan for a trade counts for, so that work follows time where there are few bins.
+pub const TRADE_SCAN_WORK: u64 = 4;
 /// A stuck bin's overflow weight grows by the first factor plus up to the second. Faster growth cycles more.
 pub const WEIGHT_GROWTH: (f32, f32) = (2.0, 0.7);
 

@@ -21,6 +21,10 @@ pub(crate) const MOST_POLISHED_NODES: usize = 64;
 /// How long the first packing may run past a time limit. It is much cheaper than the greedy's plan, which is the
 /// alternative, but writing the plan must fit in the same half second.
 pub(crate) const FIRST_PACKING_GRACE: Duration = Duration::from_millis(200);
+/// The open nodes that the greedy fetches at once for a pod, at first and after that: fewer lookups against nodes that
+/// are fetched in vain. The first mostly takes it.
+pub(crate) const FIRST_QUEUE_BATCH: usize = 2;
+pub(crate) const QUEUE_BATCH: usize = 16;
 /// Owners of a host rule are sorted into this many stages. More refuse fewer valid packings, and keep items apart.
 pub(crate) const MOST_STAGES: usize = 4;
 

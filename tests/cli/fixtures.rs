@@ -2,6 +2,7 @@
 
 use podpack_testbed::Run;
 pub use podpack_testbed::json::{items, number};
+pub use podpack_testbed::objects::list;
 use serde_json::{Value, json};
 
 pub const PODPACK: &str = env!("CARGO_BIN_EXE_podpack");
@@ -32,10 +33,6 @@ pub fn plan(flags: &str, objects: &[Value]) -> Value {
     let run = on(&format!("solve -o json {flags}"), objects);
     assert_eq!(run.status, 0, "{}{}", run.stderr, run.stdout);
     run.json()
-}
-
-pub fn list(objects: &[Value]) -> String {
-    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }
 
 #[track_caller]

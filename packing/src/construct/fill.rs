@@ -9,6 +9,14 @@ use crate::problem::{Bin, Block, LANES, LimitCount, Load, MOST_AXES, Packing};
 use crate::simd::{self, Offer, Space};
 use crate::tuning::FREE_RESOURCE_WEIGHT;
 
+/// What an item is worth to a fill.
+#[derive(Clone, Copy)]
+pub struct Merit {
+    /// Scales how much its fit counts.
+    pub priority: f32,
+    pub value: f32,
+}
+
 /// Items of one class, side by side for vector instructions.
 struct Batch {
     class: u32,
@@ -25,8 +33,7 @@ struct LiveBatch {
 pub struct Filler<'a> {
     packing: &'a Packing<'a>,
     pub left: Vec<u32>,
-    /// For each item, its priority and its value.
-    merits: Vec<(f32, f32)>,
+    merits: Vec<Merit>,
     batches: Vec<Batch>,
     /// One block for each axis of each batch.
     sizes: Vec<Block>,
@@ -38,15 +45,13 @@ pub struct Filler<'a> {
     live: Vec<LiveBatch>,
     counts: Vec<LimitCount>,
     taken: Vec<u32>,
-    free: Load,
     pub contents: Vec<(u32, u32)>,
     /// How many batches have been looked at.
     pub work: usize,
 }
 
 impl<'a> Filler<'a> {
-    /// An item's merit is its priority, which scales how much its fit counts, and its value.
-    pub fn new(packing: &'a Packing<'a>, left: Vec<u32>, merits: Vec<(f32, f32)>) -> Self {
+    pub fn new(packing: &'a Packing<'a>, left: Vec<u32>, merits: Vec<Merit>) -> Self {
         let mut filler = Self {
             packing,
             left,
@@ -59,7 +64,6 @@ impl<'a> Filler<'a> {
             live: Vec::new(),
             counts: vec![LimitCount::default(); packing.limits.len()],
             taken: vec![0; packing.items.len()],
-            free: Load::ZERO,
             contents: Vec::new(),
             work: 0,
         };
@@ -80,7 +84,8 @@ impl<'a> Filler<'a> {
             let mut batch = Batch { class: items[chunk[0] as usize].class, items: [0; LANES], offer: Offer::default() };
             for (lane, &item) in chunk.iter().enumerate() {
                 batch.items[lane] = item;
-                (batch.offer.priority[lane], batch.offer.values[lane]) = self.merits[item as usize];
+                batch.offer.priority[lane] = self.merits[item as usize].priority;
+                batch.offer.values[lane] = self.merits[item as usize].value;
                 self.place_of[item as usize] = self.batches.len() * LANES + lane;
             }
             let block = |axis: usize| batch.items.map(|item| items[item as usize].load.0[axis]);
@@ -99,15 +104,15 @@ impl<'a> Filler<'a> {
         let bin_type = bin.bin_type as usize;
         let (packing, axes) = (self.packing, self.packing.catalog.axes);
         let of_type = &packing.catalog.types[bin_type];
-        self.free = of_type.room.plus(&packing.load_of(&bin.contents), -1);
+        let mut free = of_type.room.plus(&packing.load_of(&bin.contents), -1);
         self.contents.clear();
         packing.reset_counts(bin_type, &mut self.counts);
         bin.contents
             .iter()
             .for_each(|&(item, count)| packing.items[item as usize].count_in(&mut self.counts, count as i32));
         for item in first.filter(|&item| of_type.accepts(packing.items[item as usize].class)) {
-            if packing.items[item as usize].load.fits(&self.free) {
-                self.take(item, 1);
+            if packing.items[item as usize].load.fits(&free) {
+                self.take(item, 1, &mut free);
             }
         }
         self.live.clear();
@@ -120,14 +125,13 @@ impl<'a> Filler<'a> {
             let room = f64::from(room);
             weights[axis] = ((prices[axis] * room / worth + FREE_RESOURCE_WEIGHT) / (room * room)) as f32;
         }
-        let mut space = Space { free: self.free, weights, rates: [0.0; MOST_AXES], squarings };
+        let mut space = Space { free, weights, rates: [0.0; MOST_AXES], squarings };
         loop {
-            let worth = self.free.dot(&prices[..axes]) as f32;
-            space.free = self.free;
-            (0..axes).for_each(|axis| space.rates[axis] = worth / (self.free.0[axis] as f32).max(1.0));
+            let worth = space.free.dot(&prices[..axes]) as f32;
+            (0..axes).for_each(|axis| space.rates[axis] = worth / (space.free.0[axis] as f32).max(1.0));
             let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &space, axes) else { break };
             self.work += self.live.len() + 6;
-            if !self.take(self.batches[self.live[at].batch].items[lane], 4) {
+            if !self.take(self.batches[self.live[at].batch].items[lane], 4, &mut space.free) {
                 self.live[at].offer.priority[lane] = 0.0;
             }
         }
@@ -142,20 +146,20 @@ impl<'a> Filler<'a> {
 
     /// Takes one `part`th of the copies that fit, and at least one. Returns whether more may be had.
     #[inline]
-    fn take(&mut self, id: u32, part: u32) -> bool {
+    fn take(&mut self, id: u32, part: u32, free: &mut Load) -> bool {
         let item = &self.packing.items[id as usize];
         let taken = &mut self.taken[id as usize];
         let available = (self.left[id as usize] - *taken).min(self.packing.allowance(id as usize, &self.counts));
         let count = match available {
             0 => return false,
             1 => 1,
-            _ => (item.load.times_in(&self.free, self.packing.catalog.axes) / part).clamp(1, available),
+            _ => (item.load.times_in(free, self.packing.catalog.axes) / part).clamp(1, available),
         };
         if *taken == 0 {
             self.contents.push((id, 0));
         }
         *taken += count;
-        self.free = self.free.plus(&item.load, -(count as i32));
+        *free = free.plus(&item.load, -(count as i32));
         item.count_in(&mut self.counts, count as i32);
         count < available
     }

@@ -34,7 +34,7 @@ pub fn buy(packing: &Packing, existing: &[usize], quotas: &mut [i64], stop: Stop
         let tier: Vec<usize> =
             (0..catalog.for_sale).filter(|&bin_type| Some(catalog.types[bin_type].tier) == rank).collect();
         // A tier that will run out is worth what it spares the others, so its own prices say little.
-        let runs_out = !ranks.is_empty() && runs_out(packing, &tier, &left, quotas);
+        let runs_out = !ranks.is_empty() && !quotas.is_empty() && runs_out(packing, &tier, &left, quotas);
         let values = if runs_out { of_all.clone() } else { ItemValues::estimate(packing, &tier, stop) };
         if !existing.is_empty() {
             let mut pass = Pass::new(packing, &tier, &values, left, quotas);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::fill::Filler;
+use super::fill::{Filler, Merit};
 use super::urgency::Urgency;
 use super::values::ItemValues;
 use crate::problem::{Bin, Item, MOST_AXES, Packing};
@@ -55,7 +55,7 @@ impl<'a> Pass<'a> {
         let merit = |(item, (markup, value)): (&Item, (&f64, &f64))| {
             let choice = accepted_by[item.class as usize];
             let scarcity = if choice == 0.0 { 1e3 } else { tier.len() as f64 / choice };
-            ((scarcity * markup.min(2.0).powi(PRIORITY_EXPONENT)) as f32, *value as f32)
+            Merit { priority: (scarcity * markup.min(2.0).powi(PRIORITY_EXPONENT)) as f32, value: *value as f32 }
         };
         let urgency = Urgency::new(packing, &left, values, tier);
         let merits = packing.items.iter().zip(values.markup.iter().zip(&values.of_item)).map(merit);

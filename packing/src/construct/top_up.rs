@@ -1,11 +1,12 @@
 //! Adds to bins that are already bought.
 
-use super::fill::Filler;
+use super::fill::{Filler, Merit};
 use crate::problem::{Bin, MOST_AXES, Packing};
 
 /// Fills the gaps in these bins with the items that are `left`.
 pub fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
-    let mut filler = Filler::new(packing, std::mem::take(left), vec![(1.0, 0.0); packing.items.len()]);
+    let merits = vec![Merit { priority: 1.0, value: 0.0 }; packing.items.len()];
+    let mut filler = Filler::new(packing, std::mem::take(left), merits);
     for bin in bins {
         let room = &packing.catalog.type_of(bin).room.0[..packing.catalog.axes];
         let (mut prices, taken) = ([0.0; MOST_AXES], packing.load_of(&bin.contents));

@@ -46,26 +46,24 @@ fn urgency(need: f32, most: f32) -> f32 {
 
 impl<'a> Urgency<'a> {
     pub fn new(packing: &'a Packing<'a>, left: &[u32], values: &'a ItemValues, tier: &[usize]) -> Self {
-        let (bins_needed, level_of) = (vec![0.0; packing.limits.len()], vec![usize::MAX; left.len()]);
-        let mut urgency = Self { packing, bins_needed, levels: Vec::new(), level_of, values, changed: true };
-        let mut keys = Vec::new();
+        // Only the levels that have a capped item are kept.
+        let (mut levels, mut index_of) = (Vec::<Level>::new(), vec![usize::MAX; left.len()]);
         for (id, item) in packing.items.iter().enumerate().filter(|&(id, _)| left[id] > 0) {
-            let own = || item.self_limits();
-            if own().next().is_none() {
+            if item.self_limits().next().is_none() {
                 continue;
             }
-            let level = keys.iter().position(|key| *key == values.level[id]).unwrap_or_else(|| {
-                keys.push(values.level[id]);
-                urgency.levels.push(Level::default());
-                keys.len() - 1
-            });
-            urgency.levels[level].capped.push((0.0, id as u32));
-            urgency.levels[level].limits.extend(own().map(|membership| membership.limit));
+            let index = &mut index_of[values.level[id]];
+            if *index == usize::MAX {
+                *index = levels.len();
+                levels.push(Level::default());
+            }
+            levels[*index].capped.push((0.0, id as u32));
+            levels[*index].limits.extend(item.self_limits().map(|membership| membership.limit));
         }
-        for id in (0..left.len()).filter(|&id| left[id] > 0) {
-            urgency.level_of[id] = keys.iter().position(|key| *key == values.level[id]).unwrap_or(usize::MAX);
-            urgency.count(id as u32, left[id] as f32);
-        }
+        let level_of = values.level.iter().map(|&level| index_of[level]).collect();
+        let bins_needed = vec![0.0; packing.limits.len()];
+        let mut urgency = Self { packing, bins_needed, levels, level_of, values, changed: true };
+        (0..left.len()).filter(|&id| left[id] > 0).for_each(|id| urgency.count(id as u32, left[id] as f32));
         urgency.refresh(left);
         for level in &mut urgency.levels {
             let neediest = &packing.items[level.capped[0].1 as usize];

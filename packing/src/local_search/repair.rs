@@ -9,7 +9,7 @@ use multiversion::target::match_target;
 use super::state::{NOTHING, Slot, State};
 use crate::problem::{LANES, Load};
 use crate::simd::{self, Side};
-use crate::tuning::{ITEMS_TRIED, PROGRESS, TRADE_WORK, WEIGHT_GROWTH};
+use crate::tuning::{ITEMS_TRIED, PROGRESS, TRADE_SCAN_WORK, TRADE_WORK, WEIGHT_GROWTH};
 
 #[derive(Clone, Copy)]
 struct Trade {
@@ -175,7 +175,7 @@ fn least_overflowing(state: &State, id: u32) -> Option<usize> {
     best.1
 }
 
-/// The move or swap of an item that most lowers the weighted overflow, among the first that it sees, and how many blocks it took to find.
+/// Of the first moves and swaps of an item that it sees, the one that most lowers the weighted overflow; and its work.
 fn best_trade(state: &State, from: usize, id: u32, start: usize) -> (Option<Trade>, u64) {
     // Half of the search's time is spent here, and a known number of axes unrolls the innermost loop.
     match state.packing.catalog.axes {
@@ -194,7 +194,7 @@ fn scan_trades<const AXES: usize>(state: &State, from: usize, id: u32, start: us
     let (item, source) = (&packing.items[id as usize], &state.slots[from]);
     let before = source.overflow(&Load::ZERO, &source.weights, axes);
     let giver = Side { excess: source.excess.plus(&item.load, -1), weights: &source.weights };
-    let (mut best, mut best_after, mut work, mut seen) = (None, before * 0.9999, 0, 8);
+    let (mut best, mut best_after, mut work, mut seen) = (None, before * 0.9999, 0, 0);
     for turn in start..start + state.slots.len() {
         let at = if turn < state.slots.len() { turn } else { turn - state.slots.len() };
         let slot = &state.slots[at];
@@ -224,5 +224,5 @@ fn scan_trades<const AXES: usize>(state: &State, from: usize, id: u32, start: us
             break;
         }
     }
-    (best, work + seen / 2)
+    (best, TRADE_SCAN_WORK + work + seen / 2)
 }

@@ -1,11 +1,14 @@
 //! The steps that a caller can take to improve a solution.
 
-use super::rounds::{Method, Rounds};
+use super::rounds::{Division, Method, Rounds};
 use super::schedule::Schedule;
 use crate::flow_lp::round_flow;
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{BINS_IN_A_PART, MOST_RIVAL_BINS, PATIENCE, RIVAL_RATIO, RIVAL_ROUNDS, ROUND_WORK};
+use crate::tuning::{
+    BINS_IN_A_PART, LEAST_POLISH_PATIENCE, MOST_RIVAL_BINS, PATIENCE, POLISH_WORK_A_STEP, RIVAL_RATIO, RIVAL_ROUNDS,
+    ROUND_WORK,
+};
 
 /// Holds a solution, and only ever replaces it with one of the same items that costs no more.
 pub struct Optimizer<'m> {
@@ -51,7 +54,7 @@ impl<'m> Optimizer<'m> {
             let method = Method::Search { work: ROUND_WORK.min(work / 4), patience: PATIENCE };
             let searched = |bins| {
                 let mut rounds = Rounds::new(packing, &self.saturated, bins, self.seed);
-                (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, BINS_IN_A_PART, 1, stop));
+                (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, Division::new(BINS_IN_A_PART, 1), stop));
                 rounds.bins
             };
             let (own, rival) = rayon::join(|| searched(self.bins.clone()), || searched(catalog.with_unused(rounded)));
@@ -83,10 +86,9 @@ impl<'m> Optimizer<'m> {
     /// One short round of search, in two tasks. Existing bins that they have no room for sit it out.
     pub fn polish(&mut self, work: u64, stop: Stop) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
-        rounds.most_parts = 2;
-        // One failed repair at full patience would be many times a small problem's work.
-        let patience = (work / 80).clamp((PATIENCE / 5).into(), PATIENCE.into()) as u32;
-        rounds.play(Method::Search { work: work / 2, patience }, BINS_IN_A_PART / 2, 2, stop);
+        let patience = (work / POLISH_WORK_A_STEP).clamp(LEAST_POLISH_PATIENCE.into(), PATIENCE.into()) as u32;
+        let division = Division { bins_in_a_part: BINS_IN_A_PART / 2, most_parts: 2, tasks: 2 };
+        rounds.play(Method::Search { work: work / 2, patience }, division, stop);
         self.bins = rounds.bins;
     }
 }

@@ -17,6 +17,21 @@ pub enum Method {
     Columns { most_work: u64 },
 }
 
+/// How a round divides the bins.
+#[derive(Clone, Copy)]
+pub struct Division {
+    pub bins_in_a_part: usize,
+    pub most_parts: usize,
+    /// With fewer parts than this, some are worked on more than once.
+    pub tasks: usize,
+}
+
+impl Division {
+    pub fn new(bins_in_a_part: usize, tasks: usize) -> Self {
+        Self { bins_in_a_part, most_parts: usize::MAX, tasks }
+    }
+}
+
 /// The work that column generation can use on this many items.
 pub fn column_work(items: usize) -> u64 {
     MASTER_WORK * (items as u64 + 50).pow(2) / COLUMN_WORK
@@ -28,24 +43,23 @@ pub struct Rounds<'a> {
     saturated: &'a [bool],
     pub bins: Vec<Bin>,
     pub rng: Rng,
-    pub most_parts: usize,
     played: usize,
 }
 
 impl<'a> Rounds<'a> {
     pub fn new(packing: &'a Packing<'a>, saturated: &'a [bool], bins: Vec<Bin>, seed: u64) -> Self {
-        Self { packing, saturated, bins, rng: Rng::with_seed(seed), most_parts: usize::MAX, played: 0 }
+        Self { packing, saturated, bins, rng: Rng::with_seed(seed), played: 0 }
     }
 
     pub fn cost(&self) -> f64 {
         self.packing.catalog.cost(&self.bins)
     }
 
-    /// Works on every part, some more than once to make up `tasks` in all. Returns the work done.
-    pub fn play(&mut self, method: Method, part_size: usize, tasks: usize, stop: Stop) -> u64 {
+    /// Works on every part. Returns the work done.
+    pub fn play(&mut self, method: Method, division: Division, stop: Stop) -> u64 {
         let spare = self.packing.catalog.quotas_after(&self.bins);
-        let (parts, idle) = self.deal(part_size, tasks);
-        let copies = tasks.div_ceil(parts.len().max(1));
+        let (parts, idle) = self.deal(division);
+        let copies = division.tasks.div_ceil(parts.len().max(1));
         let seeds: Vec<u64> = (0..parts.len() * copies).map(|_| self.rng.u64(..)).collect();
         let run = |(task, seed): (usize, u64)| {
             let part = task / copies;
@@ -68,7 +82,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// The parts, and the existing bins that sit this round out.
-    fn deal(&mut self, part_size: usize, tasks: usize) -> (Vec<Vec<Bin>>, Vec<Bin>) {
+    fn deal(&mut self, Division { bins_in_a_part, most_parts, tasks }: Division) -> (Vec<Vec<Bin>>, Vec<Bin>) {
         let catalog = self.packing.catalog;
         self.rng.shuffle(&mut self.bins);
         let is_new = |bin: &Bin| (bin.bin_type as usize) < catalog.for_sale;
@@ -76,7 +90,7 @@ impl<'a> Rounds<'a> {
             std::mem::take(&mut self.bins).into_iter().partition(is_new);
         // Only new bins cost anything, so every part needs a few.
         let count =
-            match (new.len() + existing.len()).div_ceil(part_size).min(new.len().div_ceil(4)).min(self.most_parts) {
+            match (new.len() + existing.len()).div_ceil(bins_in_a_part).min(new.len().div_ceil(4)).min(most_parts) {
                 count @ (0 | 1) => count,
                 count => count.next_multiple_of(tasks.min(count)),
             };
@@ -88,7 +102,7 @@ impl<'a> Rounds<'a> {
                 words(bin).fold(0, |hash: u64, word| (hash ^ word).wrapping_mul(salt).rotate_left(29))
             });
         }
-        let idle = existing.split_off(existing.len().min(count.saturating_mul(part_size.min(MASTER_MOST_ITEMS))));
+        let idle = existing.split_off(existing.len().min(count.saturating_mul(bins_in_a_part.min(MASTER_MOST_ITEMS))));
         let mut parts = vec![Vec::new(); count];
         for bins in [new, existing] {
             let total = bins.len();

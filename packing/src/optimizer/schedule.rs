@@ -1,6 +1,6 @@
 //! Which method plays the next round, and with how much work.
 
-use super::rounds::{Method, Rounds, column_work};
+use super::rounds::{Division, Method, Rounds, column_work};
 use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
@@ -98,7 +98,7 @@ impl Schedule {
             let for_three_rounds = self.work * BINS_IN_A_PART as u64 / (6 * rounds.bins.len() as u64 + 1);
             (ROUND_WORK.min(self.work / 16).min(for_three_rounds), 2)
         };
-        let used = rounds.play(Method::Search { work, patience }, BINS_IN_A_PART, tasks, stop);
+        let used = rounds.play(Method::Search { work, patience }, Division::new(BINS_IN_A_PART, tasks), stop);
         (self.spent, self.search_rate) = (self.spent + used, (before - rounds.cost()).max(0.0) / used as f64);
         self.stale_rounds = if rounds.cost() < before - 1e-9 { 0 } else { self.stale_rounds + 1 };
     }
@@ -118,7 +118,7 @@ impl Schedule {
                 self.search(&mut searched, stop);
             }
         };
-        let ((), used) = rayon::join(search_meanwhile, || rounds.play(method, part_size, 1, stop));
+        let ((), used) = rayon::join(search_meanwhile, || rounds.play(method, Division::new(part_size, 1), stop));
         let paid = rounds.cost() < searched.cost() * (1.0 - 1e-6);
         self.turn_rate = Some((before - rounds.cost()).max(0.0) / used as f64);
         if searched.cost() < rounds.cost() {

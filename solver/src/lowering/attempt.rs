@@ -66,7 +66,7 @@ impl<'p> Attempt<'p> {
     }
 
     pub fn loose_pods(&self) -> u64 {
-        self.bins[self.fixed..].iter().flat_map(|bin| &bin.contents).map(|entry| u64::from(entry.1)).sum()
+        pods_in(&self.bins[self.fixed..])
     }
 
     /// Lets steps change the emptiest of the fixed new nodes, up to so many pods in all. Returns whether there are any.
@@ -114,7 +114,7 @@ impl<'p> Attempt<'p> {
         let left = catalog.quotas_after(&bins);
         let scarce = catalog.types.iter().any(|bin_type| !bin_type.is_affordable(&left));
         let is_wider = |wider: &Catalog| wider.types.iter().map(|it| it.id).ne(catalog.types.iter().map(|it| it.id));
-        if let Some(wider) = scarce.then(|| survey(true)).filter(is_wider) {
+        if let Some(wider) = (scarce && !clock.is_up()).then(|| survey(true)).filter(is_wider) {
             (bins, catalog) = (pack(&wider), wider);
         }
         (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed: 0, scarce, spot_cap })
@@ -122,12 +122,16 @@ impl<'p> Attempt<'p> {
 
     /// Runs one of the optimizer's steps on the bins, within the weights.
     pub fn refine(&mut self, seed: u64, clock: Clock, step: impl FnOnce(&mut Optimizer)) {
+        self.refine_from(self.fixed, seed, clock, step);
+    }
+
+    fn refine_from(&mut self, first: usize, seed: u64, clock: Clock, step: impl FnOnce(&mut Optimizer)) {
         if clock.is_up() {
             return;
         }
         let saturated = self.hold_weights(clock);
-        let loose = self.bins.split_off(self.fixed);
-        let rest = (self.fixed > 0).then(|| self.catalog.beside(&self.bins));
+        let loose = self.bins.split_off(first);
+        let rest = (first > 0).then(|| self.catalog.beside(&self.bins));
         let packing = self.lowering.packing(rest.as_ref().unwrap_or(&self.catalog));
         let mut optimizer = Optimizer::new(&packing, &loose, saturated, seed);
         step(&mut optimizer);
@@ -138,10 +142,9 @@ impl<'p> Attempt<'p> {
     pub fn polish(&mut self, seed: u64, clock: Clock) {
         self.bins.sort_by_key(|bin| bin.bin_type as usize >= self.catalog.for_sale);
         let new = self.bins.partition_point(|bin| (bin.bin_type as usize) < self.catalog.for_sale);
-        self.fixed = new.saturating_sub(MOST_POLISHED_NODES);
-        let work = polish_work(self.loose_pods());
-        self.refine(seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
-        self.fixed = 0;
+        let first = new.saturating_sub(MOST_POLISHED_NODES);
+        let work = polish_work(pods_in(&self.bins[first..]));
+        self.refine_from(first, seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
     }
 
     /// Whether it may buy from pools of different weights.
@@ -203,4 +206,8 @@ impl<'p> Attempt<'p> {
     pub fn draft(&self) -> Draft {
         self.lowering.draft(&self.catalog, &self.bins)
     }
+}
+
+fn pods_in(bins: &[Bin]) -> u64 {
+    bins.iter().flat_map(|bin| &bin.contents).map(|entry| u64::from(entry.1)).sum()
 }

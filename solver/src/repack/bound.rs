@@ -16,11 +16,17 @@ use crate::tuning::repack::BOUND_WORK;
 
 #[derive(Default)]
 pub(super) struct Bound {
-    /// Without commitments.
-    pub least_cost: Option<Price>,
-    /// With them, of all nodes, and the prices that prove it.
-    pub least_whole_bill: Option<Price>,
+    pub least: Option<Least>,
+    /// With commitments, the prices that prove it.
     pub unit_prices: Option<UnitPrices>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Least {
+    /// Without commitments: of the candidates and the new nodes.
+    Cost(Price),
+    /// With them: of all nodes.
+    WholeBill(Price),
 }
 
 pub(super) fn prove(cluster: &Cluster, clock: Clock) -> Result<Bound, TooLarge> {
@@ -43,7 +49,7 @@ pub(super) fn prove(cluster: &Cluster, clock: Clock) -> Result<Bound, TooLarge> 
     };
     if cluster.whole_bill.is_none() {
         let bound = relax(&problem, clock, &|candidate| candidate.price).flow_bound(None, BOUND_WORK, clock);
-        return Ok(Bound { least_cost: (bound > Price(0)).then_some(bound), ..Bound::default() });
+        return Ok(Bound { least: (bound > Price(0)).then_some(Least::Cost(bound)), unit_prices: None });
     }
 
     let ledger = Ledger::of_every_offering(&problem);
@@ -65,7 +71,7 @@ pub(super) fn prove(cluster: &Cluster, clock: Clock) -> Result<Bound, TooLarge> 
         (paid > Price(0) || !clock.is_up())
             .then(|| Price(prices.offset(&ledger).0 + paid_by_kept.0 + paid.0).max(floor))
     });
-    Ok(Bound { least_cost: None, least_whole_bill, unit_prices })
+    Ok(Bound { least: least_whole_bill.map(Least::WholeBill), unit_prices })
 }
 
 /// How many pods of each class could not be bound again where they run. They may stay, so the bound leaves them out.

@@ -4,7 +4,7 @@ use podpack_encoder::TooLarge;
 use podpack_model::{Node, Plan, Price, TradeOff};
 
 use super::assignment::EarlierPacking;
-use super::bound::Bound;
+use super::bound::{Bound, Least};
 use super::cluster::{Cluster, Removal, Vacated};
 use super::search::Search;
 use super::stays::Cause;
@@ -42,7 +42,7 @@ impl Run<'_> {
         cluster.require_as_much_as(&unmoved.moves, unmoved.score.change);
 
         let optimizes = self.options.strategy == Strategy::Optimize;
-        let Bound { least_cost, least_whole_bill, unit_prices } =
+        let Bound { least, unit_prices } =
             if optimizes { bound::prove(&cluster, self.clock.share(BOUND_TIME))? } else { Bound::default() };
         cluster.weigh_commitments(unit_prices);
         let strategy = if optimizes { Strategy::Fast } else { self.options.strategy };
@@ -51,14 +51,16 @@ impl Run<'_> {
         let mut search = Search::new(quick, unmoved);
         let fixed = cost::bill_of_nodes(stays.iter().map(|stay| stay.0));
         let whole_cluster = |cost: Price| [fixed, cost].into_iter().sum::<Price>().dollars();
-        let billed = |bound: Price| Price::from_dollars(cost::least_bill(cluster.snapshot, bound));
-        let lower_bound = least_cost.map(billed).map(whole_cluster).or(least_whole_bill.map(Price::dollars));
+        let lower_bound = least.map(|least| match least {
+            Least::Cost(cost) => whole_cluster(Price::from_dollars(cost::least_bill(cluster.snapshot, cost))),
+            Least::WholeBill(bill) => bill.dollars(),
+        });
         let earlier = self.options.earlier.as_deref();
         let amended = earlier.map(|plan| earlier::amend(quick, self.options, plan)).transpose()?.flatten();
         search.found.enter(&cluster, amended.clone());
         let near_enough = lower_bound.map(|bound| bound * (1.0 + self.trusted_gap()));
         let is_settled = amended.as_ref().zip(near_enough).is_some_and(|(it, enough)| self.bill_after(it) <= enough);
-        self.improve(&cluster, &mut search, optimizes && !is_settled, least_whole_bill)?;
+        self.improve(&cluster, &mut search, optimizes && !is_settled, least)?;
 
         let best = search.found.choose(cluster.most_moves, self.least_saving);
         let chosen = amended
@@ -115,7 +117,7 @@ impl Run<'_> {
         cluster: &Cluster,
         search: &mut Search,
         optimizes: bool,
-        least_whole_bill: Option<Price>,
+        least: Option<Least>,
     ) -> Result<(), TooLarge> {
         let report = |step, done, search: &Search| {
             let change = search.found.best(cluster.most_moves).bill_change;
@@ -142,7 +144,8 @@ impl Run<'_> {
             report("optimizing", 0.3 + 0.65 * done as f64 / count as f64, search);
             let share = clock.share(1.0 / (count - done) as f64);
             let bill = self.bill_after(search.found.best(cluster.most_moves));
-            let is_near_enough = least_whole_bill.is_some_and(|least| bill <= least.dollars() * (1.0 + SECOND_SET_GAP));
+            let is_near_enough =
+                matches!(least, Some(Least::WholeBill(least)) if bill <= least.dollars() * (1.0 + SECOND_SET_GAP));
             if !(done > 0 && is_near_enough || share.less(one_trial).is_up()) {
                 search.found.enter(cluster, self.thorough_trial(cluster, removal, share)?);
             }

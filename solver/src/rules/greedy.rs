@@ -6,12 +6,12 @@ use std::cmp::Reverse;
 use podpack_encoder::{CPU, ClassId, MEMORY, Mask, PreferenceKind, Problem, Rule, Table, Target, Test};
 
 use super::node_queue::{NodeQueue, Place};
-use super::quotas::Quotas;
-use super::quotas::extra_charges;
+use super::quotas::{Quotas, extra_charges};
 use super::replay::Valid;
 use super::substitutes::Substitutes;
 use super::tallies::Tallies;
 use crate::draft::{Draft, NodeId, Step};
+use crate::tuning::{FIRST_QUEUE_BATCH, QUEUE_BATCH};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum QueueOrder {
@@ -206,7 +206,7 @@ impl<'p> Greedy<'p> {
     }
 
     fn place_on_open_node(&mut self, demand: &Demand) -> bool {
-        let mut places = self.queue.after(None, 2);
+        let mut places = self.queue.after(None, FIRST_QUEUE_BATCH);
         while let Some(&last) = places.last() {
             for place in places {
                 match self.attempt(demand, place) {
@@ -217,7 +217,7 @@ impl<'p> Greedy<'p> {
                     Attempt::NotNow => {}
                 }
             }
-            places = self.queue.after(Some(last), 16);
+            places = self.queue.after(Some(last), QUEUE_BATCH);
         }
         false
     }

@@ -38,13 +38,13 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         let mut proof = Proof::about(problem, &incumbent, options, scarce, false);
         proof.look_for_optimum(&mut incumbent, FAST_EXACT_WORK, steps.first_clock);
     }
-    let is_kept = amendments.as_ref().is_some_and(|amendments| amendments.prefer(&mut incumbent));
     // What is left to do after optimizing takes less time than all that came before.
     let clock = clock.less(clock.elapsed());
     let Some(attempts) = attempts.filter(|_| options.strategy == Strategy::Optimize && !clock.is_up()) else {
+        amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
         return incumbent;
     };
-    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, is_kept, &attempts);
+    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, &attempts);
     let proof = amendments.as_mut().and_then(keep).unwrap_or_else(|| {
         let proof = optimize(problem, &mut incumbent, attempts, options, clock);
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
@@ -63,13 +63,12 @@ struct Steps<'p> {
 }
 
 impl<'p> Steps<'p> {
-    /// The proof that a search would not save enough to move an earlier plan's pods, if the flow LP gives it.
-    /// `is_kept` says that the incumbent is one of the amendments already.
+    /// Offers the amendments, first with no pod moved and then with a few. Returns the proof that a search would not
+    /// save enough to move more, if the flow LP gives it.
     fn keep_if_near_enough(
         &self,
         incumbent: &mut Incumbent,
         amendments: &mut Amendments,
-        is_kept: bool,
         attempts: &[Attempt],
     ) -> Option<Proof<'p>> {
         let earlier = &self.options.earlier.as_deref()?.summary;
@@ -81,13 +80,16 @@ impl<'p> Steps<'p> {
             proof.raise_by_flow(self.clock.share(FLOW_TIME));
             proof
         };
-        let proof = is_kept.then(|| prove(incumbent));
-        if proof.as_ref().is_some_and(|proof| proof.is_within(incumbent.score.cost, gap)) {
+        let mut proof = None;
+        let mut is_enough = |amendments: &Amendments| {
+            amendments.prefer(incumbent)
+                && proof.get_or_insert_with(|| prove(incumbent)).is_within(incumbent.score.cost, gap)
+        };
+        if is_enough(amendments) {
             return proof;
         }
         amendments.move_a_few(self.problem, self.options, self.clock);
-        let proof = amendments.prefer(incumbent).then(|| proof.unwrap_or_else(|| prove(incumbent)))?;
-        proof.is_within(incumbent.score.cost, gap).then_some(proof)
+        if is_enough(amendments) { proof } else { None }
     }
 
     fn pack_afresh(&self, spot_cpu: Option<i64>) -> Option<(Attempt<'p>, Valid)> {
