@@ -28,6 +28,11 @@ pub(crate) const QUEUE_BATCH: usize = 16;
 /// Owners of a host rule are sorted into this many stages. More refuse fewer valid packings, and keep items apart.
 pub(crate) const MOST_STAGES: usize = 4;
 
+/// The sets of nodes that a weight repair tries to empty once moving all has failed. Each costs a few replays.
+pub(crate) fn weight_repair_tries(pods: usize) -> usize {
+    (50_000 / pods.max(1)).clamp(2, 32)
+}
+
 /// The most pods, and steps, of the exhaustive search. Its time grows severalfold with each pod.
 pub(crate) const EXHAUSTIVE_PODS: usize = 8;
 pub(crate) const EXHAUSTIVE_STEPS: u64 = 3_000_000;

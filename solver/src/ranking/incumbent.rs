@@ -8,7 +8,7 @@ use super::score::PlanScore;
 use super::spot_repair::meet_spot_share;
 use crate::draft::Draft;
 use crate::options::Options;
-use crate::rules::{QueueOrder, Valid, WeightViolations, complete, extend, reference_draft, replay};
+use crate::rules::{QueueOrder, Valid, WeightViolations, complete, extend, reference_draft, repair_weights, replay};
 use crate::spot_share;
 
 pub(crate) struct Incumbent<'p> {
@@ -60,7 +60,7 @@ impl<'p> Incumbent<'p> {
     pub fn offer_up_to(&mut self, valid: Valid, ceiling: Price) -> bool {
         let valid = meet_spot_share(self.problem, valid);
         let within_share = self.problem.settings.max_spot_share.map(|_| valid.clone());
-        let (mut valid, mut violations) = WeightViolations::repair(self.problem, valid, self.baseline.violating_cpu);
+        let (mut valid, mut violations) = repair_weights(self.problem, valid, self.baseline.violating_cpu);
         // The share is a hard rule, so it outranks the weights.
         if let Some(before) = within_share.filter(|_| spot_share::exceeded(self.problem, &valid.draft).is_some()) {
             (violations, valid) = (WeightViolations::find(self.problem, &before), before);

@@ -24,6 +24,8 @@ pub(crate) struct PlanScore {
     /// Of the new nodes, at list prices.
     pub bill: Price,
     pub whole_bill: Option<Price>,
+    /// No new node has only pods that a heavier pool could take.
+    pub needs_every_node: bool,
     pub weights_hold: bool,
 }
 
@@ -33,6 +35,7 @@ pub(crate) struct Rank {
     places_what_the_baseline_does: bool,
     placed: Vec<usize>,
     keeps_as_many_preferences: bool,
+    needs_every_node: bool,
     weights_hold: bool,
     costs_no_more: bool,
     given_up: Reverse<(usize, usize)>,
@@ -60,6 +63,7 @@ impl PlanScore {
             cost: cost::of_plan(problem, &valid.draft.launches, whole_bill),
             whole_bill,
             bill: cost::bill(problem, &valid.draft.launches),
+            needs_every_node: violations.needless.is_empty(),
             weights_hold: violations.within(allowed_cpu),
         }
     }
@@ -75,6 +79,7 @@ impl PlanScore {
             places_what_the_baseline_does: lost.is_none() || won > lost,
             placed: self.placed.clone(),
             keeps_as_many_preferences: !same_pods || self.given_up <= baseline.given_up,
+            needs_every_node: self.needs_every_node,
             weights_hold: self.weights_hold,
             costs_no_more: !same_pods || self.cost <= baseline.cost,
             given_up: Reverse((self.given_up, self.passed_over)),

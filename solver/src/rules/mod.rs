@@ -8,6 +8,7 @@ mod quotas;
 mod replay;
 mod substitutes;
 mod tallies;
+mod weight_repair;
 mod weights;
 
 pub(crate) use alternatives::{alternatives, alternatives_up_to, type_names};
@@ -16,6 +17,7 @@ pub(crate) use quotas::Quotas;
 pub(crate) use replay::{Valid, reference_draft, replay};
 pub(crate) use substitutes::Substitutes;
 pub(crate) use tallies::Tallies;
+pub(crate) use weight_repair::repair_weights;
 pub(crate) use weights::WeightViolations;
 
 use podpack_encoder::Problem;

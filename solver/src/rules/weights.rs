@@ -6,7 +6,7 @@ use ahash::AHashMap;
 use podpack_encoder::{CPU, Mask, Problem, Target};
 
 use super::quotas::Quotas;
-use super::replay::{Valid, replay};
+use super::replay::Valid;
 use super::substitutes::Substitutes;
 use super::tallies::Tallies;
 use crate::draft::{NodeId, Step};
@@ -14,23 +14,23 @@ use crate::draft::{NodeId, Step};
 #[derive(Default)]
 pub(crate) struct WeightViolations {
     /// The step of each violation, with where its pod could go.
-    steps: Vec<(usize, HeavierOfferings)>,
+    pub(super) steps: Vec<(usize, HeavierOfferings)>,
     pub cpu: i64,
     /// The new nodes all of whose pods are violations.
-    needless: Vec<NodeId>,
+    pub needless: Vec<NodeId>,
 }
 
 /// The offerings of heavier pools that could hold a pod alone.
 #[derive(Clone)]
-struct HeavierOfferings {
+pub(super) struct HeavierOfferings {
     /// All of these count for `minValues`.
-    allowed: Mask,
+    pub allowed: Mask,
     /// The targets that keep the node preferences that it keeps now.
-    preferred: Mask,
+    pub preferred: Mask,
 }
 
 impl HeavierOfferings {
-    fn cheapest(&self, substitutes: &mut Substitutes, quotas: &Quotas) -> Option<Target> {
+    pub fn cheapest(&self, substitutes: &mut Substitutes, quotas: &Quotas) -> Option<Target> {
         substitutes.cheapest_flexible(&self.allowed, quotas, |offering| self.preferred.has(offering))
     }
 }
@@ -79,83 +79,6 @@ impl WeightViolations {
 
     pub fn within(&self, allowed_cpu: i64) -> bool {
         self.needless.is_empty() && self.cpu <= allowed_cpu
-    }
-
-    /// Moves the pods of violations to new nodes of heavier pools until the weights hold, where that loses no pod.
-    pub fn repair(problem: &Problem, mut valid: Valid, allowed_cpu: i64) -> (Valid, Self) {
-        // Moving pods off a pool of middle weight frees its limit, which makes violations of pods on lighter pools.
-        let mut rounds = 2 * problem.snapshot.pools.len() + 2;
-        loop {
-            let violations = Self::find(problem, &valid);
-            if violations.within(allowed_cpu) || rounds == 0 {
-                return (valid, violations);
-            }
-            let moved = [true, false]
-                .into_iter()
-                .map(|share| replay(problem, violations.moved_to_heavier_pools(problem, &valid, allowed_cpu, share)));
-            match moved.into_iter().find(|moved| moved.rejected == 0 && moved.given_up.len() <= valid.given_up.len()) {
-                Some(moved) => valid = moved,
-                None => return (valid, violations),
-            }
-            rounds -= 1;
-        }
-    }
-
-    /// With `share`, pods that leave the same node stay together while they fit, which keeps their affinity.
-    fn moved_to_heavier_pools(
-        &self,
-        problem: &Problem,
-        valid: &Valid,
-        allowed_cpu: i64,
-        share: bool,
-    ) -> crate::draft::Draft {
-        let mut draft = valid.draft.clone();
-        let mut quotas = Quotas::after(problem, &draft.launches);
-        let (at_start, mut substitutes) = (quotas.clone(), Substitutes::new(problem));
-        let mut excess = self.cpu - allowed_cpu;
-        let mut leaving: Vec<&(usize, HeavierOfferings)> = self.steps.iter().collect();
-        let is_needless = |node| self.needless.binary_search(&node).is_ok();
-        leaving.sort_by_key(|(step, _)| (!is_needless(draft.steps[*step].node), draft.steps[*step].node));
-        let mut shared: Option<(NodeId, HeavierOfferings, Vec<i64>)> = None;
-        for (step, offerings) in leaving {
-            let Step { class, node: from } = draft.steps[*step];
-            if excess <= 0 && !is_needless(from) {
-                break;
-            }
-            let mut offerings = offerings.clone();
-            let mut stay = offerings.clone();
-            Substitutes::keep_for_class(problem, &mut stay.allowed, class, draft.target(problem, from));
-            if stay.cheapest(&mut substitutes, &at_start).is_some() {
-                offerings = stay;
-            }
-            let mut load = problem.requests_of(class).to_vec();
-            let mut joined = None;
-            if let Some((_, mut both, mut sum)) = shared.take().filter(|(with, ..)| share && *with == from) {
-                let last = draft.launches.len() - 1;
-                sum.iter_mut().zip(&load).for_each(|(sum, amount)| *sum += amount);
-                both.allowed.and(&offerings.allowed);
-                both.preferred.and(&offerings.preferred);
-                problem.fit.narrow(&mut both.allowed, &sum);
-                quotas.charge(problem, draft.launches[last], -1);
-                joined = both.cheapest(&mut substitutes, &quotas);
-                draft.launches[last] = joined.unwrap_or(draft.launches[last]);
-                quotas.charge(problem, draft.launches[last], 1);
-                if joined.is_some() {
-                    (offerings, load) = (both, sum);
-                }
-            }
-            if joined.is_none() {
-                let Some(offering) = offerings.cheapest(&mut substitutes, &quotas) else {
-                    continue;
-                };
-                quotas.charge(problem, offering, 1);
-                draft.launches.push(offering);
-            }
-            draft.steps[*step].node = (problem.snapshot.nodes.len() + draft.launches.len() - 1) as NodeId;
-            excess -= problem.requests_of(class)[CPU];
-            shared = Some((from, offerings, load));
-        }
-        draft
     }
 }
 

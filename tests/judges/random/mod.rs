@@ -167,6 +167,15 @@ fn medium_clusters_get_fast_plans_that_keep_the_promises() {
     for_each_cluster("medium-fast", 0..100, medium, check);
 }
 
+/// In these, moving every pod that a heavier pool could take would cost some pod its place.
+#[test]
+fn a_light_node_is_emptied_although_other_pods_cannot_move() {
+    let check = |objects: &[Value]| check_promises(&snapshot(objects), &OUR_STRATEGIES, &Settings::default());
+    for seed in [5782, 6375, 11330, 11409] {
+        for_each_cluster("weights", seed..seed + 1, medium, check);
+    }
+}
+
 #[test]
 fn medium_clusters_get_optimized_plans_that_keep_the_promises() {
     let check = |objects: &[Value]| check_promises(&snapshot(objects), &[Strategy::Optimize], &Settings::default());
