@@ -3,9 +3,9 @@
 use crate::column_generation::{farley_bound, suits_columns};
 use crate::construct::construct;
 use crate::flow_lp::FlowRelaxation;
-use crate::problem::Packing;
+use crate::problem::{Item, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{BOUND_GAP, MASTER_MOST_ITEMS, TOLERANCE};
+use crate::tuning::{BOUND_GAP, LEAST_MERGED_ITEMS, MASTER_MOST_ITEMS, MERGED_WORK_DIVISOR, TOLERANCE};
 
 /// The bound of the flow LP, over the solutions that take at least `least_used` of each quota.
 pub fn flow_bound(packing: &Packing, least_used: &[i64], work: u64, stop: Stop) -> f64 {
@@ -21,6 +21,15 @@ pub fn quota_prices(packing: &Packing, work: u64, stop: Stop) -> Option<Vec<f64>
 
 /// The bound of the LP over whole bins, which sees the room that large items must waste. Zero where it is of no use.
 pub fn column_bound(packing: &Packing, work: u64, stop: Stop) -> f64 {
+    // Items that differ only in their limits keep the LP from converging. Without limits they merge.
+    let items = packing.items.iter().map(|item| Item { memberships: Default::default(), ..item.clone() }).collect();
+    let merged = Subset::whole(&Packing { catalog: packing.catalog, items, limits: Vec::new() }).packing;
+    let is_worthwhile = merged.items.len() * LEAST_MERGED_ITEMS <= packing.items.len();
+    let without_limits = if is_worthwhile { by_columns(&merged, work / MERGED_WORK_DIVISOR, stop) } else { 0.0 };
+    without_limits.max(by_columns(packing, work, stop))
+}
+
+fn by_columns(packing: &Packing, work: u64, stop: Stop) -> f64 {
     if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {
         return 0.0;
     }

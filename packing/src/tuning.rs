@@ -69,6 +69,10 @@ pub const MASTER_MOST_ITEMS: usize = 600;
 pub const MOST_ITEMS_IN_A_COLUMN: u32 = 12;
 /// A bound that is under this share of the LP after a quarter of its work is given up, as it will not catch up.
 pub const PROMISING_BOUND: f64 = 0.5;
+/// A bound without the limits is tried too if so many items merge into one in the mean. With fewer it is no quicker.
+pub const LEAST_MERGED_ITEMS: usize = 2;
+/// It gets the work divided by this, on top.
+pub const MERGED_WORK_DIVISOR: u64 = 4;
 /// The first columns are worth this share of their price at the estimated values. Lower makes a larger first LP.
 pub const FIRST_COLUMN_VALUE: f64 = 0.97;
 /// The fewest and most columns that enter at once: fewer solves against a larger LP.

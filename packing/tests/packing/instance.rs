@@ -49,6 +49,23 @@ impl Instance {
         Self { catalog: Catalog { axes: 2, types, for_sale, classes: 2, quotas }, items, limits }
     }
 
+    /// Gives every item the first one's size and class, so that only limits tell them apart.
+    pub fn of_one_size(mut self) -> Self {
+        let Item { load, class, .. } = self.items[0];
+        self.items.iter_mut().for_each(|item| (item.load, item.class) = (load, class));
+        self
+    }
+
+    /// Services of two copies that may not share a bin. Two items fit a bin, at a dollar, and leave a fifth of it free.
+    pub fn with_pairs(services: u32) -> Self {
+        let item = |limit| {
+            let memberships = [Membership { limit, members: 1, owns: true }].into_iter().collect();
+            Item { load: load([40_000; 2]), count: 2, class: 0, memberships }
+        };
+        let limits = (0..services).map(|counter| Limit { cap: 1, counter, most_initial: 0 }).collect();
+        Self { items: (0..services).map(item).collect(), limits, ..Self::cut_from(0, 0) }
+    }
+
     /// Small items beside services of these sizes whose copies may not share a bin. A bin's price follows its size, of
     /// which a little is overhead.
     pub fn with_services(services: &[u32]) -> Self {

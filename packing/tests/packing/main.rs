@@ -71,6 +71,24 @@ fn no_solution_costs_less_than_a_bound() {
 }
 
 #[test]
+fn no_solution_costs_less_than_the_bound_where_only_limits_tell_items_apart() {
+    let is_tight = |&seed: &u64| {
+        let instance = Instance::random(seed).of_one_size();
+        let (bound, optimum) =
+            (column_bound(&instance.packing(), AMPLE, NEVER), optimum(&instance.packing(), 0).unwrap());
+        assert!(bound <= optimum, "{seed}: {bound} for {optimum}");
+        bound > 0.99 * optimum
+    };
+    assert!((0..SEEDS).into_par_iter().filter(is_tight).count() as u64 > SEEDS / 10);
+}
+
+#[test]
+fn the_bound_sees_the_room_that_very_many_services_of_one_size_waste() {
+    let instance = Instance::with_pairs(1000);
+    assert_eq!(column_bound(&instance.packing(), AMPLE, NEVER).round(), 1000.0);
+}
+
+#[test]
 fn a_bound_may_assume_that_a_quota_is_used() {
     let raised = count(|seed, packing, _| {
         let [quota] = packing.catalog.quotas[..] else { return false };
