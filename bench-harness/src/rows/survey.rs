@@ -10,7 +10,9 @@ use crate::solver::{Solver, Task};
 
 pub const QUICK: [&str; 7] =
     ["plain-1000@1", "fleet-1000@1", "capped-500@1", "unique-500@1", "rules-300@1", "gpu-300@1", "running-600@1"];
-pub const UNSEEN: [&str; 8] = [
+pub const UNSEEN: [&str; 10] = [
+    "fleet-200@2",
+    "fleet-200@3",
     "fleet-2000@2",
     "fleet-2000@3",
     "capped-2000@2",
