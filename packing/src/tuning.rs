@@ -34,6 +34,9 @@ pub const URGENCY_EXPONENT: i32 = 4;
 pub const PREMIUM_SCALE: f64 = 1.5;
 /// A bin earns the whole premium from this part of its even share on. Less buys too many bins, and more too few.
 pub const EVEN_SHARE: f64 = 0.7;
+/// Once a pass has bought this many times the bins that any limit needs, later ones treat no item as urgent, which
+/// keeps them for the gaps. With less, copies end up alone.
+pub const AMPLE_BINS: f32 = 4.0;
 /// Rounds of multiplicative weights for the resource prices: time against accuracy.
 pub const PRICE_ROUNDS: usize = 120;
 

@@ -10,7 +10,7 @@ use super::pass::{Pass, Purchases};
 use super::values::ItemValues;
 use crate::problem::{Item, Packing};
 use crate::stop::Stop;
-use crate::tuning::{GOOD_PASS, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, MOST_PASSES};
+use crate::tuning::{AMPLE_BINS, GOOD_PASS, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, MOST_PASSES};
 
 struct Outcome {
     /// The items left out, and the cost.
@@ -86,6 +86,9 @@ fn best_pass(
     let passes = if lower.is_empty() { MOST_PASSES } else { 1 };
     for _ in (0..passes).take_while(|_| !stop.is_due()) {
         let mut pass = Pass::new(packing, tier, &values, left.to_vec(), quotas);
+        if best.as_ref().is_some_and(|best| best.bought.len() as f32 > AMPLE_BINS * pass.urgency.most_bins_needed()) {
+            pass.urgency.waive();
+        }
         pass.run(stop);
         let Pass { bought, filler: Filler { work, left, .. }, quotas, .. } = pass;
         let mut loss = (0, bought.iter().map(|(bin, _)| catalog.type_of(bin).price).sum());

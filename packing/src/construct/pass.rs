@@ -28,7 +28,7 @@ pub struct Pass<'a> {
     tier: &'a [usize],
     values: &'a ItemValues,
     pub filler: Filler<'a>,
-    urgency: Urgency<'a>,
+    pub urgency: Urgency<'a>,
     pub quotas: Vec<i64>,
     /// The value of the items still to be packed, by class.
     value_left: Vec<f64>,

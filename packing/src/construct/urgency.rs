@@ -82,6 +82,16 @@ impl<'a> Urgency<'a> {
         urgency
     }
 
+    /// The most bins that any one limit still needs.
+    pub fn most_bins_needed(&self) -> f32 {
+        self.bins_needed.iter().copied().fold(0.0, f32::max)
+    }
+
+    /// From now on no item goes first, and no bin earns a premium.
+    pub fn waive(&mut self) {
+        self.levels.clear();
+    }
+
     /// Notes that there are this many more copies of an item to place.
     pub fn count(&mut self, item: u32, copies: f32) {
         if let Some(level) = self.levels.get_mut(self.level_of[item as usize]) {

@@ -66,6 +66,31 @@ impl Instance {
         Self { items: (0..services).map(item).collect(), limits, ..Self::cut_from(0, 0) }
     }
 
+    /// Many items of which a bin holds two or three, and a few under a limit of two, which fit the gaps of those bins.
+    pub fn bulky(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let bin_type = |size: i32| BinType {
+            price: size.into(),
+            room: load([size - 1; 2]),
+            accepted: [0].into_iter().collect(),
+            ..BinType::default()
+        };
+        let types = Vec::from([64, 96, 128, 192].map(bin_type));
+        let mut item = |size, counts, limit: Option<u32>| {
+            let memberships = limit.map(|limit| Membership { limit, members: 1, owns: true }).into_iter().collect();
+            Item { load: load([size; 2]), count: rng.u32(counts), class: 0, memberships }
+        };
+        let items = vec![
+            item(96, 400..600, None),
+            item(64, 400..600, None),
+            item(48, 100..200, Some(0)),
+            item(64, 50..100, Some(1)),
+        ];
+        let limits = (0..2).map(|counter| Limit { cap: 2, counter, most_initial: 0 }).collect();
+        let catalog = Catalog { axes: 2, for_sale: types.len(), types, classes: 1, quotas: Vec::new() };
+        Self { catalog, items, limits }
+    }
+
     /// Small items beside services of these sizes whose copies may not share a bin. A bin's price follows its size, of
     /// which a little is overhead.
     pub fn with_services(services: &[u32]) -> Self {

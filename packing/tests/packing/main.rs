@@ -48,6 +48,16 @@ fn construction_buys_few_more_bins_than_the_largest_service_needs() {
 }
 
 #[test]
+fn construction_does_not_hurry_items_whose_limits_need_few_of_the_bins() {
+    for seed in 0..8 {
+        let instance = Instance::bulky(seed);
+        let (packing, bins) = (instance.packing(), construct(&instance.packing(), NEVER));
+        assert_eq!(check(&packing, &bins), Ok(0));
+        assert!(packing.catalog.cost(&bins) <= 1.005 * column_bound(&packing, AMPLE, NEVER), "{seed}");
+    }
+}
+
+#[test]
 fn the_optimizer_reaches_the_optimum_and_breaks_no_rule() {
     let improved = count(|seed, packing, optimum| {
         let first = construct(packing, NEVER);
