@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use podpack_model::{Labels, Node, Pod, PodSpec, PodTerm, Refusal, Snapshot, Text, Volume, VolumeTopology};
+use podpack_model::{Labels, Node, Pod, PodSpec, Refusal, Snapshot, Text, Volume, VolumeTopology};
 
 use crate::restriction::Restriction;
 
@@ -130,19 +130,13 @@ impl Census {
     pub fn topology_keys(&self) -> impl Iterator<Item = &Text> {
         let specs = || self.to_be_placed().map(|identity| &*identity.spec);
         let repelling = self.identities.iter().flat_map(|identity| &identity.spec.anti_affinity);
-        let of_terms = specs().flat_map(pod_terms).chain(repelling).map(|term| &term.topology_key);
+        let of_terms = specs().flat_map(PodSpec::pod_terms).chain(repelling).map(|term| &term.topology_key);
         of_terms.chain(specs().flat_map(|spec| &spec.spreads).map(|spread| &spread.topology_key))
     }
 }
 
-fn pod_terms(spec: &PodSpec) -> impl Iterator<Item = &PodTerm> {
-    let preferred = spec.preferred_affinity.iter().chain(&spec.preferred_anti_affinity).map(|each| &each.term);
-    spec.affinity.iter().chain(&spec.anti_affinity).chain(preferred)
-}
-
 fn keys_selected_by(spec: &PodSpec) -> impl Iterator<Item = &Text> {
-    let selectors = pod_terms(spec).map(|term| &term.selector).chain(spec.spreads.iter().map(|it| &it.selector));
-    selectors.flatten().flat_map(|selector| &selector.0).map(|condition| &condition.key)
+    spec.pod_selectors().flat_map(|selector| &selector.0).map(|condition| &condition.key)
 }
 
 fn shared_claims<'s>(pods: impl Iterator<Item = &'s Pod>) -> AHashSet<Text> {

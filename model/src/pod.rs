@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::{ClaimReference, DeviceClaim, Volume, Weighted};
-use crate::{HostPort, Labels, NodeTerm, PodTerm, Reason, Requirement, Resources, Spread, Text, Toleration};
+use crate::{
+    HostPort, LabelSelector, Labels, NodeTerm, PodTerm, Reason, Requirement, Resources, Spread, Text, Toleration,
+};
 
 /// One pod. What replicas have in common is interned, so equal `spec`s and `labels` are usually the same allocation.
 #[derive(Clone, Debug, Default)]
@@ -65,10 +67,21 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
+    /// Its affinities and anti-affinities to other pods, hard or soft.
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+        let preferred = self.preferred_affinity.iter().chain(&self.preferred_anti_affinity).map(|each| &each.term);
+        self.affinity.iter().chain(&self.anti_affinity).chain(preferred)
+    }
+
+    /// The selectors by which its rules between pods, hard or soft, choose the pods to count.
+    pub fn pod_selectors(&self) -> impl Iterator<Item = &LabelSelector> {
+        let of_terms = self.pod_terms().map(|term| &term.selector);
+        of_terms.chain(self.spreads.iter().map(|spread| &spread.selector)).flatten()
+    }
+
     /// The node label keys by which its rules between pods, hard or soft, group nodes.
     pub fn topology_keys(&self) -> impl Iterator<Item = &Text> {
-        let preferred = self.preferred_affinity.iter().chain(&self.preferred_anti_affinity).map(|each| &each.term);
-        let terms = self.affinity.iter().chain(&self.anti_affinity).chain(preferred).map(|term| &term.topology_key);
+        let terms = self.pod_terms().map(|term| &term.topology_key);
         terms.chain(self.spreads.iter().map(|spread| &spread.topology_key))
     }
 }

@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use podpack_encoder::CatalogCache;
+use podpack_ingest::read_snapshot;
 use podpack_solver::Options;
 use podpack_testbed::objects::{list, name_of, namespace_of};
 use serde_json::Value;
 
 use super::fleet::Fleet;
 use super::load::{self, Step};
-use crate::files;
 
 /// In dollars, hour by hour.
 pub fn hourly_bounds(fleet: &Fleet) -> Result<Vec<f64>> {
     let id = |object: &Value| format!("{}/{}", namespace_of(object), name_of(object));
     let mut workloads = BTreeMap::from_iter(fleet.workloads.iter().map(|it| (id(it), it.clone())));
-    let file = tempfile::Builder::new().suffix(".json").tempfile()?;
     let bound = |steps: Vec<Step>| {
         for step in steps {
             match step {
@@ -30,9 +29,9 @@ pub fn hourly_bounds(fleet: &Fleet) -> Result<Vec<f64>> {
             }
         }
         let items = workloads.values().chain(&fleet.pools).chain(&fleet.platform).chain([&fleet.catalog]);
-        files::write_text(file.path(), &list(&Vec::from_iter(items.cloned())))?;
+        let snapshot = read_snapshot(&list(&Vec::from_iter(items.cloned())))?;
         let options = Options { gap: Some(0.05), ..Options::default() };
-        let plan = podpack_solver::solve(&files::read_snapshot([file.path()])?, &options, &CatalogCache::default())?;
+        let plan = podpack_solver::solve(&snapshot, &options, &CatalogCache::default())?;
         plan.summary.lower_bound.context("an hour's load has no lower bound")
     };
     load::day(fleet).into_iter().map(bound).collect()

@@ -9,12 +9,7 @@ const WINDOW: usize = 256;
 
 /// Whether the pods share a volume, or a spread or an affinity of either may count the other.
 pub fn are_ordered(one: &Pod, other: &Pod) -> bool {
-    let counts = |Pod { spec, .. }: &Pod, counted: &Pod| {
-        let preferred = spec.preferred_affinity.iter().chain(&spec.preferred_anti_affinity).map(|each| &each.term);
-        let of_terms = spec.affinity.iter().chain(&spec.anti_affinity).chain(preferred).map(|term| &term.selector);
-        let selectors = spec.spreads.iter().map(|spread| &spread.selector).chain(of_terms);
-        selectors.flatten().any(|selector| selector.selects(&counted.labels))
-    };
+    let counts = |pod: &Pod, counted: &Pod| pod.spec.pod_selectors().any(|selector| selector.selects(&counted.labels));
     counts(one, other)
         || counts(other, one)
         || one.volumes.iter().any(|volume| other.volumes.iter().any(|theirs| theirs.claim == volume.claim))

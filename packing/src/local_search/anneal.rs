@@ -22,7 +22,7 @@ pub fn improve(
     let mut exchanges = Exchanges::new(packing, &state, stop);
     let (mut best, mut cost) = (bins, 0.0);
     let mut least = 0.0;
-    let bought = best.iter().filter(|bin| (bin.bin_type as usize) < packing.catalog.for_sale).count();
+    let bought = best.iter().filter(|bin| packing.catalog.is_new(bin)).count();
     // A slightly dearer mix of bins may leave room that a later exchange more than wins back.
     let temperature = TEMPERATURE * packing.catalog.cost(&best) / bought.max(1) as f64;
 

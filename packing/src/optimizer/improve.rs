@@ -47,7 +47,7 @@ impl<'m> Optimizer<'m> {
             return;
         }
         let (cost, rival_cost) = (catalog.cost(&self.bins), catalog.cost(&rounded));
-        let bought = rounded.iter().filter(|bin| (bin.bin_type as usize) < catalog.for_sale).count();
+        let bought = rounded.iter().filter(|bin| catalog.is_new(bin)).count();
         if rival_cost < cost {
             self.bins = catalog.with_unused(rounded);
         } else if rival_cost < cost * RIVAL_RATIO && bought <= MOST_RIVAL_BINS {

@@ -85,9 +85,8 @@ impl<'a> Rounds<'a> {
     fn deal(&mut self, Division { bins_in_a_part, most_parts, tasks }: Division) -> (Vec<Vec<Bin>>, Vec<Bin>) {
         let catalog = self.packing.catalog;
         self.rng.shuffle(&mut self.bins);
-        let is_new = |bin: &Bin| (bin.bin_type as usize) < catalog.for_sale;
         let (mut new, mut existing): (Vec<Bin>, Vec<Bin>) =
-            std::mem::take(&mut self.bins).into_iter().partition(is_new);
+            std::mem::take(&mut self.bins).into_iter().partition(|bin| catalog.is_new(bin));
         // Only new bins cost anything, so every part needs a few.
         let count =
             match (new.len() + existing.len()).div_ceil(bins_in_a_part).min(new.len().div_ceil(4)).min(most_parts) {
@@ -154,10 +153,7 @@ fn regenerate(
         .zip(&allowances.saturated)
         .all(|((left, before), saturated)| !saturated || left <= before);
     if holds && !generated.is_empty() && packing.catalog.cost(&generated) <= packing.catalog.cost(&bins) + 1e-9 {
-        bins.retain(|bin| {
-            bin.bin_type as usize >= packing.catalog.for_sale
-                && generated.iter().all(|used| used.bin_type != bin.bin_type)
-        });
+        bins.retain(|bin| !packing.catalog.is_new(bin) && generated.iter().all(|used| used.bin_type != bin.bin_type));
         bins.iter_mut().for_each(|bin| bin.contents.clear());
         bins.append(&mut generated);
     }

@@ -81,6 +81,11 @@ impl Catalog {
         &self.types[bin.bin_type as usize]
     }
 
+    /// Whether it is bought, and not an existing one.
+    pub fn is_new(&self, bin: &Bin) -> bool {
+        (bin.bin_type as usize) < self.for_sale
+    }
+
     /// The types that are existing bins.
     pub fn existing(&self) -> std::ops::Range<usize> {
         self.for_sale..self.types.len()
@@ -101,7 +106,7 @@ impl Catalog {
     /// The same types, for a solution that is added to these bins: with less of the quotas, and no room in theirs.
     pub fn beside(&self, bins: &[Bin]) -> Self {
         let mut rest = Self { quotas: self.quotas_after(bins), ..self.clone() };
-        for bin in bins.iter().filter(|bin| bin.bin_type as usize >= self.for_sale) {
+        for bin in bins.iter().filter(|bin| !self.is_new(bin)) {
             let taken = &mut rest.types[bin.bin_type as usize];
             taken.room = Load::ZERO;
             taken.accepted.clear();

@@ -13,6 +13,28 @@ fn load(amounts: [i32; 2]) -> Load {
     Load(std::array::from_fn(|axis| amounts.get(axis).copied().unwrap_or(0)))
 }
 
+/// A type at each of these prices, with as much `room` of one resource as of the other.
+fn one_class(prices: &[i32], room: impl Fn(i32) -> i32) -> Catalog {
+    let bin_type = |&price: &i32| BinType {
+        price: price.into(),
+        room: load([room(price); 2]),
+        accepted: [0].into_iter().collect(),
+        ..BinType::default()
+    };
+    let types = prices.iter().map(bin_type).collect();
+    Catalog { axes: 2, types, for_sale: prices.len(), classes: 1, quotas: Vec::new() }
+}
+
+/// `limit` caps its own copies in a bin.
+fn item(size: [i32; 2], count: u32, limit: Option<u32>) -> Item {
+    let memberships = limit.map(|limit| Membership { limit, members: 1, owns: true }).into_iter().collect();
+    Item { load: load(size), count, class: 0, memberships }
+}
+
+fn limits(count: u32, cap: u32) -> Vec<Limit> {
+    (0..count).map(|counter| Limit { cap, counter, most_initial: 0 }).collect()
+}
+
 impl Instance {
     pub fn packing(&self) -> Packing<'_> {
         Packing { catalog: &self.catalog, items: self.items.clone(), limits: self.limits.clone() }
@@ -58,62 +80,27 @@ impl Instance {
 
     /// Services of two copies that may not share a bin. Two items fit a bin, at a dollar, and leave a fifth of it free.
     pub fn with_pairs(services: u32) -> Self {
-        let item = |limit| {
-            let memberships = [Membership { limit, members: 1, owns: true }].into_iter().collect();
-            Item { load: load([40_000; 2]), count: 2, class: 0, memberships }
-        };
-        let limits = (0..services).map(|counter| Limit { cap: 1, counter, most_initial: 0 }).collect();
-        Self { items: (0..services).map(item).collect(), limits, ..Self::cut_from(0, 0) }
+        let items = (0..services).map(|limit| item([40_000; 2], 2, Some(limit))).collect();
+        Self { catalog: one_class(&[1], |_| 100_000), items, limits: limits(services, 1) }
     }
 
     /// Many items of which a bin holds two or three, and a few under a limit of two, which fit the gaps of those bins.
     pub fn bulky(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let bin_type = |size: i32| BinType {
-            price: size.into(),
-            room: load([size - 1; 2]),
-            accepted: [0].into_iter().collect(),
-            ..BinType::default()
-        };
-        let types = Vec::from([64, 96, 128, 192].map(bin_type));
-        let mut item = |size, counts, limit: Option<u32>| {
-            let memberships = limit.map(|limit| Membership { limit, members: 1, owns: true }).into_iter().collect();
-            Item { load: load([size; 2]), count: rng.u32(counts), class: 0, memberships }
-        };
-        let items = vec![
-            item(96, 400..600, None),
-            item(64, 400..600, None),
-            item(48, 100..200, Some(0)),
-            item(64, 50..100, Some(1)),
-        ];
-        let limits = (0..2).map(|counter| Limit { cap: 2, counter, most_initial: 0 }).collect();
-        let catalog = Catalog { axes: 2, for_sale: types.len(), types, classes: 1, quotas: Vec::new() };
-        Self { catalog, items, limits }
+        let kinds = [(96, 400..600, None), (64, 400..600, None), (48, 100..200, Some(0)), (64, 50..100, Some(1))];
+        let items = kinds.map(|(size, counts, limit)| item([size; 2], rng.u32(counts), limit)).into();
+        Self { catalog: one_class(&[64, 96, 128, 192], |price| price - 1), items, limits: limits(2, 2) }
     }
 
     /// Small items beside services of these sizes whose copies may not share a bin. A bin's price follows its size, of
     /// which a little is overhead.
     pub fn with_services(services: &[u32]) -> Self {
         let mut rng = Rng::with_seed(5);
-        let bin_type = |size: i32| BinType {
-            price: size.into(),
-            room: load([1000 * size - 500; 2]),
-            accepted: [0].into_iter().collect(),
-            ..BinType::default()
-        };
-        let types = Vec::from([2, 4, 8, 16, 32, 64].map(bin_type));
-        let mut item = |count, limit: Option<u32>| {
-            let memberships = limit.map(|limit| Membership { limit, members: 1, owns: true }).into_iter().collect();
-            Item { load: load([rng.i32(100..1400), rng.i32(100..1400)]), count, class: 0, memberships }
-        };
-        let mut items = Vec::from_iter((0..).zip(services).map(|(limit, &count)| item(count, Some(limit))));
-        items.extend((0..60).map(|_| item(8, None)));
-        let limits = (0..services.len() as u32).map(|counter| Limit { cap: 1, counter, most_initial: 0 }).collect();
-        Self {
-            catalog: Catalog { axes: 2, for_sale: types.len(), types, classes: 1, quotas: Vec::new() },
-            items,
-            limits,
-        }
+        let mut small = |count, limit| item([rng.i32(100..1400), rng.i32(100..1400)], count, limit);
+        let mut items = Vec::from_iter((0..).zip(services).map(|(limit, &count)| small(count, Some(limit))));
+        items.extend((0..60).map(|_| small(8, None)));
+        let catalog = one_class(&[2, 4, 8, 16, 32, 64], |price| 1000 * price - 500);
+        Self { catalog, items, limits: limits(services.len() as u32, 1) }
     }
 
     /// Bins of one type, at a dollar each, cut into pieces of odd sizes that leave a hundredth of each free.
@@ -124,12 +111,7 @@ impl Instance {
             let total: i32 = shares.iter().sum();
             shares.into_iter().map(move |share| 99_000 * share / total)
         };
-        let item =
-            |sizes: (i32, i32)| Item { load: load(sizes.into()), count: 1, class: 0, memberships: Default::default() };
-        let items = (0..bins).flat_map(|_| cut().zip(cut())).map(item).collect();
-        let whole =
-            BinType { price: 1.0, room: load([100_000; 2]), accepted: [0].into_iter().collect(), ..BinType::default() };
-        let catalog = Catalog { axes: 2, types: vec![whole], for_sale: 1, classes: 1, quotas: Vec::new() };
-        Self { catalog, items, limits: Vec::new() }
+        let items = (0..bins).flat_map(|_| cut().zip(cut())).map(|sizes| item(sizes.into(), 1, None)).collect();
+        Self { catalog: one_class(&[1], |_| 100_000), items, limits: Vec::new() }
     }
 }

@@ -140,8 +140,8 @@ impl<'p> Attempt<'p> {
 
     /// A short search of the new nodes that were bought last, which are the worst filled.
     pub fn polish(&mut self, seed: u64, clock: Clock) {
-        self.bins.sort_by_key(|bin| bin.bin_type as usize >= self.catalog.for_sale);
-        let new = self.bins.partition_point(|bin| (bin.bin_type as usize) < self.catalog.for_sale);
+        self.bins.sort_by_key(|bin| !self.catalog.is_new(bin));
+        let new = self.bins.partition_point(|bin| self.catalog.is_new(bin));
         let first = new.saturating_sub(MOST_POLISHED_NODES);
         let work = polish_work(pods_in(&self.bins[first..]));
         self.refine_from(first, seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
