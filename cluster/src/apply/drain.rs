@@ -305,6 +305,10 @@ impl<'a> Mover<'a> {
     fn is_over(&self, state: &State, eviction: &mut Eviction) -> Result<bool> {
         if !state.is_current() {
             eviction.last_seen = Instant::now();
+            // A replacement that was made meanwhile is still waiting for its toleration.
+            if eviction.is_steered() {
+                eviction.steered_until = eviction.steered_until.max(Instant::now() + BINDING_PATIENCE);
+            }
             return Ok(false);
         }
         let step = eviction.step;

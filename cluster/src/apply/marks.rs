@@ -56,6 +56,10 @@ pub fn taint(node: &mut Value, key: &str, value: &str, effect: &str) {
     node["spec"]["taints"] = taints.into();
 }
 
+pub fn is_draining(node: &Value) -> bool {
+    node["spec"]["taints"].as_array().into_iter().flatten().any(|taint| taint["key"] == DRAINING)
+}
+
 /// Like each function below, it says whether there was anything to remove.
 pub fn untaint(node: &mut Value, key: &str) -> bool {
     remove_keyed(node, "/spec/taints", key)

@@ -172,7 +172,7 @@ impl<'a> Steering<'a> {
     }
 
     async fn keep_taints(&self) -> Result<Infallible> {
-        let write = async |TaintChange { node, value, purpose }| {
+        let write = async |TaintChange { node, value, purpose, .. }| {
             let change = |node: &mut _| match &value {
                 Some(value) => marks::taint(node, STEER, value, "NoSchedule"),
                 None => _ = marks::untaint(node, STEER),
@@ -184,17 +184,15 @@ impl<'a> Steering<'a> {
             Ok(())
         };
         loop {
-            let changes = self.session.cache.with(|state| {
+            let mut changes = self.session.cache.with(|state| {
                 let ledger = &mut *self.ledger.borrow_mut();
                 ledger.select(state, &self.preemptors);
                 ledger.rounds_begun += 1;
                 ledger.taint_changes(state)
             });
-            // Guards go on first and come off last, so that no pod is left with only full nodes to choose from.
-            let (first, last): (Vec<_>, Vec<_>) =
-                changes.into_iter().partition(|change| change.value.is_some() == (change.purpose == Purpose::Guard));
-            writes::for_each(first, &write).await?;
-            writes::for_each(last, &write).await?;
+            for turn in Turn::ALL {
+                writes::for_each(changes.extract_if(.., |change| change.turn == turn), &write).await?;
+            }
             self.ledger.borrow_mut().rounds_ended += 1;
             self.session.cache.changed().await;
         }
@@ -224,6 +222,32 @@ struct TaintChange {
     node: Text,
     value: Option<Text>,
     purpose: Purpose,
+    turn: Turn,
+}
+
+impl TaintChange {
+    fn new(state: &State, node: &Text, value: Option<Text>, purpose: Purpose) -> Self {
+        let is_draining = state.nodes.get(node).is_some_and(|node| marks::is_draining(&node.marks));
+        let turn = match (purpose, value.is_some()) {
+            (Purpose::Rival, _) if is_draining => Turn::Second,
+            (Purpose::Guard, true) | (Purpose::Rival, false) => Turn::First,
+            (Purpose::Guard, false) | (Purpose::Rival, true) => Turn::Third,
+        };
+        Self { node: node.clone(), value, purpose, turn }
+    }
+}
+
+/// The worse a node is for a pod, the sooner it is closed and the later opened, so that no pod is left with only full
+/// or draining nodes to choose from.
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    First,
+    Second,
+    Third,
+}
+
+impl Turn {
+    const ALL: [Self; 3] = [Self::First, Self::Second, Self::Third];
 }
 
 impl Ledger {
@@ -252,12 +276,10 @@ impl Ledger {
         };
         let names: HashSet<_> = wanted.iter().map(|(node, _)| &node.name).collect();
         let lifted = self.tainted.iter().filter(|(name, _)| !names.contains(name));
-        let lifted = lifted.map(|(name, &purpose)| TaintChange { node: name.clone(), value: None, purpose });
+        let lifted = lifted.map(|(name, &purpose)| TaintChange::new(state, name, None, purpose));
         let missing = wanted.iter().filter(|(node, _)| !self.tainted.contains_key(&node.name));
-        let put = |&(node, purpose): &(&Node, Purpose)| TaintChange {
-            node: node.name.clone(),
-            value: Some(taint_value(state, node)),
-            purpose,
+        let put = |&(node, purpose): &(&Node, Purpose)| {
+            TaintChange::new(state, &node.name, Some(taint_value(state, node)), purpose)
         };
         lifted.chain(missing.map(put)).collect()
     }
@@ -310,4 +332,25 @@ fn awaits_pods(state: &State, node: &Node, pods: &[Text]) -> bool {
 /// Its claim's uid, which is known before the node exists, or else its own.
 fn taint_value(state: &State, node: &Node) -> Text {
     state.claim_of(node).map_or(&node.uid, |claim| &claim.uid).clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::apply::state::Object;
+
+    #[test]
+    fn a_draining_node_opens_after_those_with_room_and_before_the_full_ones() {
+        let mut state = State::default();
+        let taints = json!([{"key": marks::DRAINING, "effect": "PreferNoSchedule"}]);
+        let draining = json!({"metadata": {"name": "draining"}, "spec": {"taints": taints}});
+        state.put(Object::Node(Box::new(Node::read(&draining))));
+        let nodes = [("roomy", Purpose::Rival), ("draining", Purpose::Rival), ("full", Purpose::Guard)];
+        let turns = |value: Option<Text>| {
+            nodes.map(|(name, purpose)| TaintChange::new(&state, &name.into(), value.clone(), purpose).turn as u8)
+        };
+        assert_eq!([turns(None), turns(Some("uid".into()))], [[0, 1, 2], [2, 1, 0]]);
+    }
 }
