@@ -5,7 +5,9 @@ use crate::construct::construct;
 use crate::flow_lp::FlowRelaxation;
 use crate::problem::{Item, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{BOUND_GAP, LEAST_MERGED_ITEMS, MASTER_MOST_ITEMS, MERGED_WORK_DIVISOR, TOLERANCE};
+use crate::tuning::{
+    BOUND_GAP, FEW_ITEMS_TO_PRICE, LEAST_MERGED_ITEMS, MASTER_MOST_ITEMS, MERGED_WORK_DIVISOR, TOLERANCE,
+};
 
 /// The bound of the flow LP, over the solutions that take at least `least_used` of each quota.
 pub fn flow_bound(packing: &Packing, least_used: &[i64], work: u64, stop: Stop) -> f64 {
@@ -34,7 +36,7 @@ fn by_columns(packing: &Packing, work: u64, stop: Stop) -> f64 {
         return 0.0;
     }
     let known = packing.catalog.with_unused(construct(packing, stop));
-    if suits_columns(packing.catalog, &known) {
+    if packing.items.len() <= FEW_ITEMS_TO_PRICE || suits_columns(packing.catalog, &known) {
         farley_bound(packing, &known, work, stop) * (1.0 - TOLERANCE)
     } else {
         0.0

@@ -70,6 +70,8 @@ pub const TOLERANCE: f64 = 1e-6;
 pub const MASTER_MOST_ITEMS: usize = 600;
 /// It is used where bins of no more items than this are most of the cost. With more, pricing is inexact and there is little to gain.
 pub const MOST_ITEMS_IN_A_COLUMN: u32 = 12;
+/// With no more distinct items than this, pricing is exact enough for a bound however many a bin holds.
+pub const FEW_ITEMS_TO_PRICE: usize = 50;
 /// A bound that is under this share of the LP after a quarter of its work is given up, as it will not catch up.
 pub const PROMISING_BOUND: f64 = 0.5;
 /// A bound without the limits is tried too if so many items merge into one in the mean. With fewer it is no quicker.
@@ -124,6 +126,15 @@ pub const TRADE_WORK: u64 = 60;
 pub const TRADE_SCAN_WORK: u64 = 4;
 /// A stuck bin's overflow weight grows by the first factor plus up to the second. Faster growth cycles more.
 pub const WEIGHT_GROWTH: (f32, f32) = (2.0, 0.7);
+/// The least and most of the bought bins that are ruined at once. With fewer, an exchange would do as well.
+pub const RUINED_SHARE: (f64, f64) = (0.2, 0.6);
+/// The work and patience of the search that follows: more tries against better ones.
+pub const MENDING_WORK: u64 = 400_000;
+pub const MENDING_PATIENCE: u32 = 50;
+/// What one try counts for, with the greedy's part.
+pub const RECREATION_WORK: u64 = MENDING_WORK + 100_000;
+/// The next try starts from the result if that exceeds the best by no more than this factor. Higher drifts away.
+pub const RECREATION_THRESHOLD: f64 = 1.005;
 
 // The optimizer's rounds
 
@@ -133,6 +144,13 @@ pub const BINS_IN_A_PART: usize = 64;
 pub const COLUMN_PART_SIZES: [usize; 4] = [96, 32, 64, 128];
 /// The search's work on one part in one round, about a hundredth of a second. Less mixes the parts more often.
 pub const ROUND_WORK: u64 = 1_000_000;
+/// The search gives way to ruin and recreate after as many rounds without a saving as it has parts, up to this many.
+pub const MOST_STALE_ROUNDS: usize = 3;
+/// That gets no more than this share of the work, since only the search looks at larger parts, and with more patience.
+pub const RECREATION_SHARE: f64 = 0.75;
+/// Its tries on one part in one round, and the bins in a part. A larger part takes too long to mend.
+pub const RECREATION_TRIES: u64 = 4;
+pub const BINS_TO_RECREATE: usize = 32;
 /// Column generation on a part gets this much work for the square of its items. With less the LP stops short.
 pub const MASTER_WORK: u64 = 4000;
 /// How many units of column generation's work take as long as one of the search's.

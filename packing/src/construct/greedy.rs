@@ -84,7 +84,7 @@ fn best_pass(
     let mut best: Option<Outcome> = None;
     // What a tier that runs out packs badly, the next one makes up for.
     let passes = if lower.is_empty() { MOST_PASSES } else { 1 };
-    for _ in (0..passes).take_while(|_| !stop.is_due()) {
+    for number in (1..=passes).take_while(|_| !stop.is_due()) {
         let mut pass = Pass::new(packing, tier, &values, left.to_vec(), quotas);
         if best.as_ref().is_some_and(|best| best.bought.len() as f32 > AMPLE_BINS * pass.urgency.most_bins_needed()) {
             pass.urgency.waive();
@@ -96,12 +96,15 @@ fn best_pass(
             loss = value.map_or((loss.0 + left, loss.1), |value| (loss.0, loss.1 + value * f64::from(left)));
         }
         let work = work + 20 * (tier.len() + left.len());
-        values.correct(packing, bought.iter().map(|(bin, _)| bin));
+        work_left = work_left.saturating_sub(work);
+        let is_last = number == passes || work_left < work || loss <= (0, least * GOOD_PASS);
+        if !is_last {
+            values.correct(packing, bought.iter().map(|(bin, _)| bin));
+        }
         if best.as_ref().is_none_or(|best| loss < best.loss) {
             best = Some(Outcome { loss, bought, left, quotas });
         }
-        work_left = work_left.saturating_sub(work);
-        if work_left < work || loss <= (0, least * GOOD_PASS) {
+        if is_last {
             break;
         }
     }

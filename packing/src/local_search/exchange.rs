@@ -21,6 +21,14 @@ pub struct Allowances {
     pub saturated: Vec<bool>,
 }
 
+impl Allowances {
+    /// Whether other bins may leave this much of each quota, where those at hand leave what is spare.
+    pub fn permit(&self, left: &[i64]) -> bool {
+        let mut quotas = left.iter().zip(&self.spare).zip(&self.saturated);
+        quotas.all(|((&left, &spare), &saturated)| left >= spare.min(0) && (!saturated || left <= spare))
+    }
+}
+
 /// Bins to close, by slot, and bin types to open in their place.
 pub struct Exchange {
     pub closing: SmallVec<[usize; 3]>,

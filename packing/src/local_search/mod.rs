@@ -4,8 +4,10 @@
 
 mod anneal;
 mod exchange;
+mod recreate;
 mod repair;
 mod state;
 
 pub use anneal::improve;
 pub use exchange::Allowances;
+pub use recreate::ruin_and_recreate;

@@ -5,15 +5,16 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use crate::column_generation::generate;
-use crate::local_search::{Allowances, improve};
+use crate::local_search::{Allowances, improve, ruin_and_recreate};
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, ROUND_WORK};
+use crate::tuning::{COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, RECREATION_WORK, ROUND_WORK};
 
 /// Work is for each part, in the search's units.
 #[derive(Clone, Copy)]
 pub enum Method {
     Search { work: u64, patience: u32 },
+    Recreation { tries: u64 },
     Columns { most_work: u64 },
 }
 
@@ -53,6 +54,10 @@ impl<'a> Rounds<'a> {
 
     pub fn cost(&self) -> f64 {
         self.packing.catalog.cost(&self.bins)
+    }
+
+    pub fn is_mostly_new(&self) -> bool {
+        2 * self.packing.catalog.existing().len() < self.bins.len()
     }
 
     /// Works on every part. Returns the work done.
@@ -126,6 +131,10 @@ impl<'a> Rounds<'a> {
             Method::Search { work, patience } => {
                 (improve(&part.packing, part.lower(bins), allowances, work, patience, rng, stop), work)
             }
+            Method::Recreation { tries } => {
+                let bins = ruin_and_recreate(&part.packing, part.lower(bins), &allowances, tries, rng, stop);
+                (bins, tries * RECREATION_WORK)
+            }
             Method::Columns { most_work } => regenerate(&part.packing, part.lower(bins), &allowances, most_work, stop),
         };
         (part.lift(&bins), work)
@@ -147,11 +156,7 @@ fn regenerate(
     packing.catalog.charge(&bins, &mut quotas, -1);
     let (mut generated, work) = generate(packing, &bins, &quotas, wanted.min(most_work) * COLUMN_WORK, stop);
     packing.catalog.charge(&generated, &mut quotas, 1);
-    let holds = quotas
-        .iter()
-        .zip(&allowances.spare)
-        .zip(&allowances.saturated)
-        .all(|((left, before), saturated)| !saturated || left <= before);
+    let holds = allowances.permit(&quotas);
     if holds && !generated.is_empty() && packing.catalog.cost(&generated) <= packing.catalog.cost(&bins) + 1e-9 {
         bins.retain(|bin| !packing.catalog.is_new(bin) && generated.iter().all(|used| used.bin_type != bin.bin_type));
         bins.iter_mut().for_each(|bin| bin.contents.clear());

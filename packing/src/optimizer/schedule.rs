@@ -5,8 +5,9 @@ use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LEAST_BEFORE_STALL, MASTER_MOST_ITEMS,
-    MOST_EXTRA_WORK, PATIENCE, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
+    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LEAST_BEFORE_STALL,
+    MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE, RECREATION_SHARE, RECREATION_TRIES,
+    RECREATION_WORK, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
 };
 
 /// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay. Where work
@@ -20,6 +21,8 @@ pub struct Schedule {
     /// The work that the search gets between turns, in halves of the last turn's work.
     search_share: u64,
     stale_rounds: u32,
+    /// The part of `spent` that went to ruin and recreate.
+    recreated: u64,
     /// What the last round of each method saved for its work. Before any turn, that of a turn is a guess.
     search_rate: f64,
     turn_rate: Option<f64>,
@@ -41,6 +44,7 @@ impl Schedule {
             turns: 0,
             search_share: 1,
             stale_rounds: 0,
+            recreated: 0,
             search_rate: f64::INFINITY,
             turn_rate: None,
             history: None,
@@ -62,8 +66,7 @@ impl Schedule {
         // Rounds try items and bin types at random, so the more pairs there are, the longer a run of bad luck can be.
         let pairs = packing.items.len() as u64 * packing.catalog.types.len() as u64;
         let is_early = self.done() < LEAST_BEFORE_STALL || self.spent < WORK_A_PAIR * pairs;
-        let awaits_turn =
-            || self.turns == 0 && is_mostly_new(packing, rounds) && suits_columns(packing.catalog, &rounds.bins);
+        let awaits_turn = || self.turns == 0 && rounds.is_mostly_new() && suits_columns(packing.catalog, &rounds.bins);
         match self.done() < until {
             true => is_early || cost > enough * FAR_FROM_ENOUGH || saving >= STALL_SAVING || awaits_turn(),
             false => until >= 1.0 && self.done() < MOST_EXTRA_WORK && saving >= EXTRA_WORK_SAVING,
@@ -73,7 +76,7 @@ impl Schedule {
     /// Plays a round. A cost of `enough` would end the run.
     pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, enough: f64, stop: Stop) {
         self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
-        let mostly_new = is_mostly_new(packing, rounds);
+        let mostly_new = rounds.is_mostly_new();
         let turn_rate = self.turn_rate.unwrap_or(SLOW_SEARCH * (rounds.cost() - enough) / self.work as f64);
         let may_pay = match self.timed {
             true => mostly_new || self.stale_rounds > 2,
@@ -91,16 +94,36 @@ impl Schedule {
     }
 
     fn search(&mut self, rounds: &mut Rounds, stop: Stop) {
+        let tasks = if self.timed { rayon::current_num_threads().max(2) } else { 2 };
+        let is_stale = self.stale_rounds as usize >= rounds.bins.len().div_ceil(BINS_IN_A_PART).min(MOST_STALE_ROUNDS);
+        let is_due = is_stale && (self.recreated as f64) < RECREATION_SHARE * self.spent as f64;
+        match self.round_work(rounds, RECREATION_TRIES * RECREATION_WORK, 8) / RECREATION_WORK {
+            tries @ 1.. if is_due && rounds.is_mostly_new() => self.recreate(rounds, tries, tasks, stop),
+            _ => self.anneal(rounds, tasks, stop),
+        }
+    }
+
+    /// The work for each part: what is `wanted`, unless that is over the `divisor`th of all, or too much for three rounds.
+    fn round_work(&self, rounds: &Rounds, wanted: u64, divisor: u64) -> u64 {
+        let for_three_rounds = self.work * BINS_IN_A_PART as u64 / (6 * rounds.bins.len() as u64 + 1);
+        if self.timed { wanted } else { wanted.min(self.work / divisor).min(for_three_rounds) }
+    }
+
+    fn anneal(&mut self, rounds: &mut Rounds, tasks: usize, stop: Stop) {
         let (before, patience) = (rounds.cost(), PATIENCE << (self.stale_rounds % 4));
-        let (work, tasks) = if self.timed {
-            (ROUND_WORK, rayon::current_num_threads().max(2))
-        } else {
-            let for_three_rounds = self.work * BINS_IN_A_PART as u64 / (6 * rounds.bins.len() as u64 + 1);
-            (ROUND_WORK.min(self.work / 16).min(for_three_rounds), 2)
-        };
-        let used = rounds.play(Method::Search { work, patience }, Division::new(BINS_IN_A_PART, tasks), stop);
+        let method = Method::Search { work: self.round_work(rounds, ROUND_WORK, 16), patience };
+        let used = rounds.play(method, Division::new(BINS_IN_A_PART, tasks), stop);
         (self.spent, self.search_rate) = (self.spent + used, (before - rounds.cost()).max(0.0) / used as f64);
         self.stale_rounds = if rounds.cost() < before - 1e-9 { 0 } else { self.stale_rounds + 1 };
+    }
+
+    fn recreate(&mut self, rounds: &mut Rounds, tries: u64, tasks: usize, stop: Stop) {
+        let before = rounds.cost();
+        let used = rounds.play(Method::Recreation { tries }, Division::new(BINS_TO_RECREATE, tasks), stop);
+        (self.spent, self.recreated) = (self.spent + used, self.recreated + used);
+        if rounds.cost() < before - 1e-9 {
+            self.stale_rounds = 0;
+        }
     }
 
     fn turn(&mut self, packing: &Packing, rounds: &mut Rounds, stop: Stop) {
@@ -128,8 +151,4 @@ impl Schedule {
         (self.spent, self.turns) = (self.spent + used, self.turns + 1);
         self.next_turn = self.spent + 1 + used * self.search_share / 2;
     }
-}
-
-fn is_mostly_new(packing: &Packing, rounds: &Rounds) -> bool {
-    2 * packing.catalog.existing().len() < rounds.bins.len()
 }

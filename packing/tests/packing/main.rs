@@ -69,6 +69,22 @@ fn the_optimizer_reaches_the_optimum_and_breaks_no_rule() {
 }
 
 #[test]
+fn a_search_that_runs_stale_keeps_a_saturated_quota_used() {
+    let tried = count(|seed, packing, _| {
+        let (catalog, first) = (packing.catalog, construct(packing, NEVER));
+        if catalog.quotas_after(&first) == catalog.quotas {
+            return false;
+        }
+        let mut optimizer = Optimizer::new(packing, &first, vec![true], seed);
+        optimizer.run(&mut Schedule::new(4_000_000, NEVER), 1.0, || 0.0, |_, _| (), NEVER);
+        assert_eq!(check(packing, &optimizer.bins()), Ok(0), "{seed}");
+        assert!(catalog.quotas_after(&optimizer.bins()) <= catalog.quotas_after(&first), "{seed}");
+        true
+    });
+    assert!(tried > SEEDS / 20);
+}
+
+#[test]
 fn no_solution_costs_less_than_a_bound() {
     let tighter_by_columns = count(|seed, packing, optimum| {
         let by_flow = flow_bound(packing, &vec![0; packing.catalog.quotas.len()], AMPLE, NEVER);
