@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use podpack_model::{Labels, Node, Pod, PodSpec, Refusal, Snapshot, Text, Volume, VolumeTopology};
+use rayon::prelude::*;
 
+use crate::by_value::{ByValue, Hashed};
 use crate::restriction::Restriction;
 
 pub type ClassId = u32;
+
+/// Work on fewer classes is not worth handing to another thread.
+pub(crate) const CLASSES_A_TASK: usize = 256;
 
 /// By the id of a pending pod.
 pub(crate) type Restrictions = AHashMap<Text, Vec<Restriction>>;
@@ -59,27 +64,19 @@ impl Census {
         };
         let earlier_count = earlier.map_or(0, |(_, census)| census.identities.len());
 
-        let (mut specs, mut selector_keys, mut seen) =
-            (ByValue::default(), AHashSet::new(), vec![false; earlier_count]);
-        let mut read = |spec| {
-            specs.id(spec, |spec| {
-                selector_keys.extend(keys_selected_by(spec).cloned());
-                spec
-            });
-        };
-        snapshot
-            .pending
-            .iter()
-            .map(|pod| &pod.spec)
-            .chain(snapshot.daemons.iter().map(|it| &it.spec))
-            .for_each(&mut read);
+        let mut seen = vec![false; earlier_count];
+        let mut listed = Vec::from_iter(snapshot.pending.iter().map(|pod| &pod.spec));
+        listed.extend(snapshot.daemons.iter().map(|it| &it.spec));
         for (at, node) in snapshot.nodes.iter().enumerate() {
             let known = earlier_classes(at);
             let is_first =
                 |pod: &usize| known.is_none_or(|known| !std::mem::replace(&mut seen[known[*pod] as usize], true));
-            (0..node.pods.len()).filter(is_first).for_each(|pod| read(&node.pods[pod].spec));
+            listed.extend((0..node.pods.len()).filter(is_first).map(|pod| &node.pods[pod].spec));
         }
-        let shared_claims = shared_claims(snapshot.pending.iter().chain(snapshot.nodes.iter().flat_map(|it| &it.pods)));
+        let ((specs, selector_keys), shared_claims) = rayon::join(
+            || number_specs(listed),
+            || shared_claims(snapshot.pending.iter().chain(snapshot.nodes.iter().flat_map(|it| &it.pods))),
+        );
         // A newly selected label or a newly shared claim may tell the members of an earlier class apart.
         let classes_hold = earlier.is_some_and(|(_, census)| {
             selector_keys.is_subset(&census.selector_keys) && shared_claims.is_subset(&census.shared_claims)
@@ -135,8 +132,18 @@ impl Census {
     }
 }
 
-fn keys_selected_by(spec: &PodSpec) -> impl Iterator<Item = &Text> {
-    spec.pod_selectors().flat_map(|selector| &selector.0).map(|condition| &condition.key)
+/// Also gives the label keys that their selectors read.
+fn number_specs(mut specs: Vec<&Arc<PodSpec>>) -> (ByValue<Hashed<'_, PodSpec>>, AHashSet<Text>) {
+    let mut addresses = AHashSet::new();
+    specs.dedup_by_key(|spec| Arc::as_ptr(spec));
+    specs.retain(|spec| addresses.insert(Arc::as_ptr(spec)));
+    let hashed: Vec<_> = specs.par_iter().with_min_len(CLASSES_A_TASK).map(|&spec| Hashed::new(&**spec)).collect();
+    let (mut numbers, mut keys) = (ByValue::default(), AHashSet::new());
+    for (spec, hashed) in specs.into_iter().zip(hashed) {
+        numbers.id(spec, |_| hashed);
+        keys.extend(spec.pod_selectors().flat_map(|selector| &selector.0).map(|condition| &condition.key));
+    }
+    (numbers, keys.into_iter().cloned().collect())
 }
 
 fn shared_claims<'s>(pods: impl Iterator<Item = &'s Pod>) -> AHashSet<Text> {
@@ -146,31 +153,6 @@ fn shared_claims<'s>(pods: impl Iterator<Item = &'s Pod>) -> AHashSet<Text> {
         .filter(|claim| !seen.insert(*claim))
         .cloned()
         .collect()
-}
-
-/// Numbers values by a key. Replicas share one allocation, so the key is worked out once for each address.
-struct ByValue<K> {
-    last: (usize, u32),
-    by_address: AHashMap<usize, u32>,
-    by_key: AHashMap<K, u32>,
-}
-
-impl<K> Default for ByValue<K> {
-    fn default() -> Self {
-        Self { last: (0, 0), by_address: AHashMap::new(), by_key: AHashMap::new() }
-    }
-}
-
-impl<K: std::hash::Hash + Eq> ByValue<K> {
-    fn id<'s, T>(&mut self, value: &'s Arc<T>, key: impl FnOnce(&'s T) -> K) -> u32 {
-        let address = Arc::as_ptr(value).addr();
-        if self.last.0 != address {
-            let next = self.by_key.len() as u32;
-            let id = self.by_address.entry(address).or_insert_with(|| *self.by_key.entry(key(value)).or_insert(next));
-            self.last = (address, *id);
-        }
-        self.last.1
-    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -185,7 +167,7 @@ struct ClassKey<'s> {
 }
 
 struct Classifier<'s> {
-    specs: ByValue<&'s PodSpec>,
+    specs: ByValue<Hashed<'s, PodSpec>>,
     labels: ByValue<Vec<(&'s Text, &'s Text)>>,
     topologies: ByValue<&'s VolumeTopology>,
     classes: AHashMap<ClassKey<'s>, ClassId>,
@@ -215,7 +197,7 @@ impl<'s> Classifier<'s> {
             (topology, volume.driver.as_deref(), self.shared_claims.contains(&volume.claim).then_some(&*volume.claim))
         };
         let key = ClassKey {
-            spec: self.specs.id(spec, |spec| spec),
+            spec: self.specs.id(spec, Hashed::new),
             labels: self.labels.id(labels, selected),
             volumes: volumes.iter().map(volume_key).collect(),
             restrictions,

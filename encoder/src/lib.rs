@@ -7,6 +7,7 @@
 //!
 //! This is an internal crate of `podpack`; its API changes between releases.
 
+mod by_value;
 mod catalog_index;
 mod census;
 mod class;

@@ -1,9 +1,11 @@
 //! Finds the classes that a label selector picks, without trying it on every class.
 
-use ahash::{AHashMap, RandomState};
+use ahash::RandomState;
 use podpack_model::{LabelSelector, Operator, Text};
+use rayon::prelude::*;
+use smallvec::SmallVec;
 
-use crate::census::{Census, ClassId, Identity};
+use crate::census::{CLASSES_A_TASK, Census, ClassId, Identity};
 use crate::matching::accepts;
 
 /// A namespace, or `None` for all of them, and a label, or `None` for any.
@@ -13,26 +15,29 @@ type Term<'s> = (Option<&'s str>, Option<(&'s str, &'s str)>);
 #[derive(Clone, Default)]
 pub struct SelectorIndex {
     hasher: RandomState,
-    classes: AHashMap<u64, Vec<ClassId>>,
+    /// In ascending order.
+    postings: Vec<(u64, ClassId)>,
 }
 
 impl SelectorIndex {
     pub(crate) fn new(census: &Census) -> Self {
-        let mut index = Self::default();
-        for (class, identity) in (0..).zip(&census.identities) {
-            let labels = identity.labels.iter().map(|(key, value)| (&**key, &**value));
-            for label in labels.filter(|(key, _)| census.selector_keys.contains(*key)).map(Some).chain([None]) {
-                for namespace in [Some(&*identity.spec.namespace), None] {
-                    let hash = index.hash((namespace, label));
-                    index.classes.entry(hash).or_default().push(class);
-                }
-            }
-        }
-        index
+        let hasher = &RandomState::new();
+        let postings_of = |(class, identity): (usize, &Identity)| {
+            let labels = identity.labels.iter().filter(|(key, _)| census.selector_keys.contains(*key));
+            let labels = labels.map(|(key, value)| Some((&**key, &**value))).chain([None]);
+            let terms = labels.flat_map(|label| [(Some(&*identity.spec.namespace), label), (None, label)]);
+            SmallVec::<[_; 6]>::from_iter(terms.map(|term: Term| (hasher.hash_one(term), class as ClassId)))
+        };
+        let classes = census.identities.par_iter().enumerate().with_min_len(CLASSES_A_TASK);
+        let mut postings: Vec<_> = classes.flat_map_iter(postings_of).collect();
+        postings.par_sort_unstable();
+        Self { hasher: hasher.clone(), postings }
     }
 
-    fn hash(&self, term: Term) -> u64 {
-        self.hasher.hash_one(term)
+    fn postings(&self, term: Term) -> &[(u64, ClassId)] {
+        let hash = self.hasher.hash_one(term);
+        let rest = &self.postings[self.postings.partition_point(|posting| posting.0 < hash)..];
+        &rest[..rest.partition_point(|posting| posting.0 == hash)]
     }
 
     /// The classes, in ascending order, that the selector picks in these namespaces (`None` for all).
@@ -55,12 +60,12 @@ impl SelectorIndex {
 
     /// Adds the classes that meet the selector's narrowest `In`.
     fn candidates(&self, namespace: Option<&str>, selector: &LabelSelector, found: &mut Vec<ClassId>) {
-        let with = |label| self.classes.get(&self.hash((namespace, label))).map_or(&[][..], Vec::as_slice);
+        let with = |label| self.postings((namespace, label));
         let listings = selector.0.iter().filter(|condition| condition.operator == Operator::In);
         let lists = listings.map(|listing| listing.values.iter().map(|value| with(Some((&*listing.key, &**value)))));
         match lists.min_by_key(|lists| lists.clone().map(<[_]>::len).sum::<usize>()) {
-            Some(lists) => found.extend(lists.flatten()),
-            None => found.extend(with(None)),
+            Some(lists) => found.extend(lists.flatten().map(|posting| posting.1)),
+            None => found.extend(with(None).iter().map(|posting| posting.1)),
         }
     }
 }
