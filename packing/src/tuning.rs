@@ -48,6 +48,8 @@ pub const MOST_SHARED_LIMITS: usize = 8;
 pub const MOST_DEMANDS: usize = 600;
 /// Existing bins are merged into this many groups. Fewer make a smaller LP that overrates their room.
 pub const MOST_EXISTING_GROUPS: usize = 24;
+/// The first bin types are those of a packing of about this many copies. With fewer, the LP needs more rounds.
+pub const SAMPLED_COPIES: usize = 1000;
 /// The bin types that enter at once: fewer solves against a larger LP.
 pub const TYPES_A_ROUND: usize = 4;
 /// Beside them, the best type on each of this many quotas enters.
