@@ -16,6 +16,7 @@ mod knapsack;
 mod linear_program;
 mod local_search;
 mod optimizer;
+mod perfect;
 mod problem;
 mod simd;
 mod stop;

@@ -102,6 +102,21 @@ pub const KNAPSACK_WORK: u64 = 30;
 /// A knapsack LP stops after this many pivots, with a looser bound.
 pub const MOST_PIVOTS: usize = 60;
 
+// Perfect packing
+
+/// It may take this part of a turn of column generation, and its listing this part of that.
+pub const PERFECT_WORK_DIVISOR: u64 = 2;
+pub const PERFECT_LISTING_DIVISOR: u64 = 4;
+/// With more full loads than this for each item, the other methods find enough of them.
+pub const MOST_FULL_LOADS_AN_ITEM: usize = 32;
+/// Sweeps of scaling before the first dive, and after each purchase: quicker dives against more that succeed.
+pub const FIRST_SCALING_SWEEPS: u32 = 200;
+pub const SCALING_SWEEPS: u32 = 20;
+/// How far a sweep moves the weights. At 2 they oscillate.
+pub const SCALING_STEP: f64 = 1.5;
+/// Where so many dives fail, there is probably no cover.
+pub const MOST_COVER_DIVES: u32 = 100;
+
 // Local search
 
 /// The temperature, as a share of the mean price of a bin. Higher escapes more local optima and settles more slowly.

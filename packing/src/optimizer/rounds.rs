@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use crate::column_generation::generate;
 use crate::local_search::{Allowances, improve, ruin_and_recreate};
+use crate::perfect::pack_perfectly;
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, RECREATION_WORK, ROUND_WORK};
+use crate::tuning::{COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, PERFECT_WORK_DIVISOR, RECREATION_WORK, ROUND_WORK};
 
 /// Work is for each part, in the search's units.
 #[derive(Clone, Copy)]
@@ -135,7 +136,9 @@ impl<'a> Rounds<'a> {
                 let bins = ruin_and_recreate(&part.packing, part.lower(bins), &allowances, tries, rng, stop);
                 (bins, tries * RECREATION_WORK)
             }
-            Method::Columns { most_work } => regenerate(&part.packing, part.lower(bins), &allowances, most_work, stop),
+            Method::Columns { most_work } => {
+                regenerate(&part.packing, part.lower(bins), &allowances, most_work, rng, stop)
+            }
         };
         (part.lift(&bins), work)
     }
@@ -146,6 +149,7 @@ fn regenerate(
     mut bins: Vec<Bin>,
     allowances: &Allowances,
     most_work: u64,
+    rng: &mut Rng,
     stop: Stop,
 ) -> (Vec<Bin>, u64) {
     let wanted = column_work(packing.items.len());
@@ -154,7 +158,13 @@ fn regenerate(
     }
     let mut quotas = allowances.spare.clone();
     packing.catalog.charge(&bins, &mut quotas, -1);
-    let (mut generated, work) = generate(packing, &bins, &quotas, wanted.min(most_work) * COLUMN_WORK, stop);
+    let budget = wanted.min(most_work) * COLUMN_WORK;
+    let (mut generated, mut work) =
+        pack_perfectly(packing, packing.catalog.cost(&bins), budget / PERFECT_WORK_DIVISOR, rng, stop);
+    if generated.is_empty() {
+        let (bins, used) = generate(packing, &bins, &quotas, budget, stop);
+        (generated, work) = (bins, work + used);
+    }
     packing.catalog.charge(&generated, &mut quotas, 1);
     let holds = allowances.permit(&quotas);
     if holds && !generated.is_empty() && packing.catalog.cost(&generated) <= packing.catalog.cost(&bins) + 1e-9 {

@@ -103,6 +103,22 @@ impl Instance {
         Self { catalog, items, limits: limits(services.len() as u32, 1) }
     }
 
+    /// So many `copies` of each of `bins` bins, at a dollar each, cut into three pieces that leave nothing free. The
+    /// largest piece has a limit of its own.
+    pub fn of_triplets(bins: u32, copies: u32, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut cut = || {
+            let large = rng.i32(95..125);
+            let small = rng.i32(63..=(250 - large) / 2);
+            [large, small, 250 - large - small]
+        };
+        let pieces = |bin| {
+            let (first, second) = (cut(), cut());
+            [0, 1, 2].map(|piece| item([first[piece], second[piece]], copies, (piece == 0).then_some(bin)))
+        };
+        Self { catalog: one_class(&[1], |_| 250), items: (0..bins).flat_map(pieces).collect(), limits: limits(bins, 1) }
+    }
+
     /// Bins of one type, at a dollar each, cut into pieces of odd sizes that leave a hundredth of each free.
     pub fn cut_from(bins: usize, pieces: usize) -> Self {
         let mut rng = Rng::with_seed(11);

@@ -138,6 +138,16 @@ fn bins_that_were_cut_into_pieces_are_put_back_together() {
 }
 
 #[test]
+fn triplets_that_fill_every_bin_are_found() {
+    for (bins, copies) in [(150, 1), (100, 3)] {
+        let instance = Instance::of_triplets(bins, copies, 1);
+        let (packing, optimum) = (instance.packing(), bins * copies);
+        let best = improve(&packing, &construct(&packing, NEVER), optimum.into(), AMPLE, NEVER);
+        assert_eq!((check(&packing, &best), best.len() as u32), (Ok(0), optimum));
+    }
+}
+
+#[test]
 fn the_solution_is_the_same_on_any_number_of_threads() {
     let instance = Instance::cut_from(150, 8);
     let [one, three] = [1, 3].map(|threads| {
