@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use podpack_model::keys::INSTANCE_TYPE;
-use podpack_testbed::objects::{Object, catalog, deployment, instance_type, name_of, object, selector};
+use podpack_testbed::objects::{Object, catalog, deployment, instance_type, name_of, object, pod, selector};
 use serde_json::{Value, json};
 
 use crate::history::History;
@@ -14,6 +14,7 @@ fn a_run_gives_way_to_what_happens_meanwhile() -> Result<()> {
     let world = World::start()?;
     other_pods_are_served_while_the_nodes_are_tainted(&world)?;
     a_pod_that_becomes_do_not_disrupt_stays(&world)?;
+    a_pod_that_pins_one_node_spares_its_pods_and_keeps_no_other_node(&world)?;
     a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(&world)?;
     another_type_that_is_no_dearer_is_taken_as_it_comes(&world)?;
     a_node_that_dies_is_named(&world)?;
@@ -56,6 +57,26 @@ fn a_pod_that_becomes_do_not_disrupt_stays(world: &World) -> Result<()> {
     world.release_pods()?;
     apply.ends_with(0, "is now annotated do-not-disrupt")?;
     assert_still_running(world, &staying)
+}
+
+fn a_pod_that_pins_one_node_spares_its_pods_and_keeps_no_other_node(world: &World) -> Result<()> {
+    world.reset(&[stateful_set("db", 11)], 11)?;
+    world.set_budgets(json!([{"nodes": "2"}]))?;
+    let apply = world.spawn_until_steering(&world.kubeconfig, &[])?;
+    let mut staying = world.workload_pods()?;
+    let first = staying.iter().find(|pod| is_deleting(pod)).unwrap()["spec"]["nodeName"].clone();
+    staying.retain(|pod| pod["spec"]["nodeName"] != first);
+    let pinned = json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}});
+    let late = pod("late", "100m").metadata(pinned).spec(json!({"nodeName": staying[0]["spec"]["nodeName"]}));
+    world.plane.api.create(&late)?;
+    world.release_pods()?;
+
+    apply.wait_for_words("replanning, because default/late runs on")?;
+    assert_eq!(world.fleet()?.iter().filter(|name| *name == "big").count(), 1);
+    apply.signal("INT");
+    apply.ends_with(4, "is annotated do-not-disrupt")?;
+    assert_still_running(world, &staying)?;
+    world.plane.api.delete(&format!("{PODS}/late")).map(drop)
 }
 
 fn a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(world: &World) -> Result<()> {

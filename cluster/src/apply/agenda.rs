@@ -10,6 +10,7 @@ use podpack_validators::Rule;
 use serde_json::Value;
 
 use super::marks;
+use super::narrowing::narrow;
 use super::state::State;
 
 /// Rules that judge a plan as a whole, and so say nothing about whether its rest is safe.
@@ -47,13 +48,16 @@ pub struct Agenda {
     rest: Plan,
     /// By the name of the planned node.
     claims: HashMap<Text, Value>,
+    /// The plan that `rest` was narrowed from.
+    whole: Option<Plan>,
 }
 
 impl Agenda {
     pub fn new(mut plan: Plan, claims: Vec<Value>) -> Result<Self> {
         ensure!(claims.len() == plan.nodes.len(), "the plan has nodes that no NodeClaim can ask for");
         plan.unschedulable.clear();
-        Ok(Self { claims: plan.nodes.iter().map(|node| node.name.clone()).zip(claims).collect(), rest: plan })
+        let claims = plan.nodes.iter().map(|node| node.name.clone()).zip(claims).collect();
+        Ok(Self { claims, rest: plan, whole: None })
     }
 
     pub fn waves(&self) -> &[Wave] {
@@ -61,7 +65,12 @@ impl Agenda {
     }
 
     pub fn into_rest(self) -> Plan {
-        self.rest
+        self.whole.unwrap_or(self.rest)
+    }
+
+    /// Whether a new plan has to follow this wave.
+    pub fn is_narrowed(&self) -> bool {
+        self.whole.is_some()
     }
 
     /// The pools whose budgets the rest of the plan uses, and the running nodes that it puts pods on.
@@ -75,8 +84,17 @@ impl Agenda {
     pub fn objection(&mut self, snapshot: &Snapshot, rules: &Settings) -> Option<String> {
         let pending: HashSet<_> = snapshot.pending.iter().map(|pod| &pod.id).collect();
         self.rest.placements.retain(|placement| placement.from.is_some() || pending.contains(&placement.pod));
-        let violations = podpack_validators::validate(snapshot, &self.rest, rules).violations;
-        violations.iter().find(|violation| !RULES_OF_WHOLE_PLANS.contains(&violation.rule)).map(ToString::to_string)
+        objection(snapshot, &self.rest, rules)
+    }
+
+    /// Keeps only what still holds of the next wave. Returns whether that is enough to go on with.
+    pub fn narrow(&mut self, snapshot: &Snapshot, rules: &Settings) -> bool {
+        let Some(part) = narrow(&self.rest, snapshot, |part| objection(snapshot, part, rules).is_none()) else {
+            return false;
+        };
+        let whole = std::mem::replace(&mut self.rest, part);
+        self.whole.get_or_insert(whole);
+        true
     }
 
     /// The next wave's new nodes.
@@ -104,10 +122,12 @@ impl Agenda {
 
     /// Takes note that a planned node now runs under the name `real`.
     pub fn launched(&mut self, planned: &Text, real: &Text) {
-        self.rest.nodes.retain(|node| node.name != *planned);
-        self.rest.waves.iter_mut().flatten().for_each(|wave| wave.launch.retain(|name| name != planned));
-        for placement in self.rest.placements.iter_mut().filter(|placement| placement.node == *planned) {
-            placement.node = real.clone();
+        for plan in self.whole.iter_mut().chain([&mut self.rest]) {
+            plan.nodes.retain(|node| node.name != *planned);
+            plan.waves.iter_mut().flatten().for_each(|wave| wave.launch.retain(|name| name != planned));
+            for placement in plan.placements.iter_mut().filter(|placement| placement.node == *planned) {
+                placement.node = real.clone();
+            }
         }
     }
 
@@ -142,6 +162,11 @@ impl Agenda {
         });
         Ok((drains, moves.collect()))
     }
+}
+
+fn objection(snapshot: &Snapshot, plan: &Plan, rules: &Settings) -> Option<String> {
+    let violations = podpack_validators::validate(snapshot, plan, rules).violations;
+    violations.iter().find(|violation| !RULES_OF_WHOLE_PLANS.contains(&violation.rule)).map(ToString::to_string)
 }
 
 fn substitutes(pool: &Pool, node: &PlannedNode) -> Vec<Text> {

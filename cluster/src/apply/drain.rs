@@ -1,4 +1,4 @@
-//! Empties a wave's old nodes, pod by pod in the plan's order, and has Karpenter remove them.
+//! Empties a wave's old nodes, pod by pod in the plan's order.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -12,10 +12,11 @@ use super::budget;
 use super::marks::{self, DRAINING};
 use super::objects::Pod;
 use super::ordering::are_ordered;
+use super::remove::remove_emptied;
 use super::rivals::Preemptors;
 use super::session::{Outdated, Session, Waiting};
 use super::state::State;
-use super::steering::{BINDING_PATIENCE, Scope, Steering, TAINT_PROPAGATION};
+use super::steering::{BINDING_PATIENCE, Scope, Steering};
 use super::writes::{self, Refusal};
 
 /// The most replacements that are steered at once, and the most that are not Ready at once.
@@ -36,50 +37,29 @@ const LINGER: Duration = Duration::from_secs(1);
 const LINGER_PER_TAINT: Duration = Duration::from_millis(50);
 const EVICTION_RETRY: Duration = Duration::from_millis(500);
 
-pub async fn drain(session: &Session<'_>, snapshot: Snapshot, drains: &[Drain], moves: &[Move]) -> Result<()> {
+pub async fn drain(session: &Session<'_>, snapshot: Snapshot, drains: Vec<Drain>, moves: &[Move]) -> Result<()> {
     let preemptors = Preemptors::of(&snapshot);
     let drained: HashSet<_> = drains.iter().map(|drain| &drain.node).collect();
-    let removed = snapshot.nodes.iter().filter(|node| drained.contains(&node.name));
-    let removed = Vec::from_iter(removed.map(|node| podpack_model::Node { pods: Default::default(), ..node.clone() }));
+    let nodes = snapshot.nodes.iter().filter(|node| drained.contains(&node.name));
+    let nodes = Vec::from_iter(nodes.map(|node| podpack_model::Node { pods: Default::default(), ..node.clone() }));
     drop(snapshot);
 
-    let over_budget = |state: &State| budget::obstacle(state, drains);
-    session.try_wait_for(|state| session.check_halt().map(|()| over_budget(state))).await?;
-    let close = async |effect: &str| {
-        let taint = |node: &mut _| marks::taint(node, DRAINING, "true", effect);
-        writes::for_each(drains, async |drain| session.edit_node(&drain.node, taint).await).await
-    };
+    session.try_wait_for(|state| session.check_halt().map(|()| budget::obstacle(state, &drains))).await?;
     // A new pod that fits nowhere else may still come here, and so need neither wait nor preempt.
-    close("PreferNoSchedule").await?;
+    let taint = |node: &mut _| marks::taint(node, DRAINING, "true", "PreferNoSchedule");
+    writes::for_each(&drains, async |drain| session.edit_node(&drain.node, taint).await).await?;
     let steering = Steering::new(session, preemptors);
-    steering.during(Mover::new(session, &steering, drains).move_all(moves)).await?;
-
-    close("NoSchedule").await?;
-    sleep(TAINT_PROPAGATION).await;
-    session.try_wait_for(|state| Ok(last_pod(state, drains)?.or_else(|| over_budget(state)))).await?;
-    let claims: Vec<_> = session.cache.with(|state| {
-        drains.iter().filter_map(|drain| Some((&drain.claim, state.claims.get(&drain.claim)?.uid.clone()))).collect()
-    });
-    writes::for_each(claims, async |(name, uid)| writes::delete_claim(session.client, name, &uid).await).await?;
-    session.count(|tally| tally.removed += drains.len());
-    session.record.borrow_mut().removed.extend(removed);
-    let remaining = |state: &State| drains.iter().find(|drain| state.claims.contains_key(&drain.claim));
-    session.wait_for(|state| remaining(state).map(|drain| format!("Karpenter to remove {}", drain.node))).await
-}
-
-/// A pod that is still terminating on a drained node. One that runs there is none of the plan's.
-fn last_pod(state: &State, drains: &[Drain]) -> Result<Option<String>> {
-    let mut terminating = None;
-    let pods = drains.iter().flat_map(|drain| state.pods_on(&drain.node).map(move |pod| (&drain.node, pod)));
-    for (node, pod) in pods.filter(|(_, pod)| !pod.belongs_to_node) {
-        if let Some(fault) = state.fault_of(node) {
-            return Err(Outdated(format!("{node} {fault}")).into());
-        } else if !pod.terminating {
-            return Err(Outdated(format!("{} runs on {node}, which should be empty by now", pod.id())).into());
-        }
-        terminating = Some(format!("{} to finish terminating", pod.id()));
+    let Some(change) = steering.during(Mover::new(session, &steering, &drains).move_all(moves)).await? else {
+        return remove_emptied(session, drains, nodes).await;
+    };
+    if (session.halt)().is_some() || session.cache.with(|state| budget::obstacle(state, &drains)).is_some() {
+        return Err(change);
     }
-    Ok(terminating)
+    // Opened again, the nodes that are empty by now would draw every new pod.
+    match remove_emptied(session, drains, nodes).await {
+        Err(error) if !error.is::<Outdated>() => Err(error),
+        _ => Err(change),
+    }
 }
 
 /// An evicted pod whose replacement is not Ready yet.
@@ -136,9 +116,10 @@ impl<'a> Mover<'a> {
         }
     }
 
-    /// Returns once every replacement is Ready. If the plan turns out to be outdated, those under way are seen through.
-    async fn move_all(mut self, mut moves: &'a [Move]) -> Result<()> {
-        let (mut outcome, mut waiting) = (Ok(()), Waiting::new(self.session));
+    /// Returns once every replacement is Ready. If the plan turns out to be outdated, it sees through those under way,
+    /// and gives the cause.
+    async fn move_all(mut self, mut moves: &'a [Move]) -> Result<Option<anyhow::Error>> {
+        let (mut change, mut waiting) = (None, Waiting::new(self.session));
         loop {
             let unfinished = self.evictions.len();
             self.session.cache.with(|state| self.follow_replacements(state))?;
@@ -148,7 +129,7 @@ impl<'a> Mover<'a> {
             let attempt = match (moves.first(), self.evictions.first()) {
                 (Some(step), _) => self.attempt(step, waiting.elapsed()).await,
                 (None, Some(eviction)) => Ok(Attempt::WaitFor(readiness_of(eviction))),
-                (None, None) => return self.steering.taint(Scope::Nowhere).await.and(outcome),
+                (None, None) => return self.steering.taint(Scope::Nowhere).await.map(|()| change),
             };
             match attempt {
                 Ok(Attempt::Done) => (moves, waiting) = (&moves[1..], Waiting::new(self.session)),
@@ -161,7 +142,7 @@ impl<'a> Mover<'a> {
                     }
                     waiting.pause(&what).await?;
                 }
-                Err(error) if error.is::<Outdated>() => (moves, outcome) = (&[], Err(error)),
+                Err(error) if error.is::<Outdated>() => (moves, change) = (&[], Some(error)),
                 Err(error) => return Err(error),
             }
         }
@@ -229,6 +210,8 @@ impl<'a> Mover<'a> {
         }
         if pod.do_not_disrupt() {
             Some(format!("{id} is now annotated do-not-disrupt"))
+        } else if let Some(other) = state.pods_on(from).find(|other| !other.terminating && other.do_not_disrupt()) {
+            Some(format!("{} runs on {from}, and is annotated do-not-disrupt", other.id()))
         } else if state.nodes[from].is_protected {
             Some(format!("{from} is now annotated to stay"))
         } else if state.nodes[to].cordoned {

@@ -1,7 +1,7 @@
 //! Carries a repack out on a live cluster, beside Karpenter and the stock scheduler.
 //!
-//! A `run` takes a plan in `waves`: `launch` their nodes, then `drain` the old ones, while `steering` leaves each
-//! replacement pod one node to go to. It sees the cluster through the `cache`. All that outlives the process is the
+//! A `run` takes a plan in `waves`: `launch` their nodes, then `drain` and `remove` the old ones, while `steering` leaves
+//! each replacement pod one node to go to. It sees the cluster through the `cache`. All that outlives the process is the
 //! `marks` on the cluster's own objects, which `cleanup` removes, and the `lease` that keeps two runs apart.
 
 pub(crate) mod access;
@@ -14,11 +14,13 @@ pub(crate) mod drain;
 mod launch;
 pub(crate) mod lease;
 mod marks;
+mod narrowing;
 mod objects;
 pub(crate) mod observe;
 mod ordering;
 mod planner;
 pub(crate) mod pricing;
+mod remove;
 mod rivals;
 pub(crate) mod run;
 pub(crate) mod session;

@@ -45,13 +45,14 @@ pub struct Waves<'a> {
 impl Waves<'_> {
     pub async fn carry_out(&self, mut agenda: Agenda) -> Result<()> {
         self.lift_taints().await?;
-        let (mut wave, mut fruitless_plans) = (0, 0);
+        let (mut wave, mut fruitless_plans, mut is_new_plan) = (0, 0, false);
+        let removed = || self.session.record.borrow().tally.removed;
         while !agenda.waves().is_empty() {
             wave += 1;
             let (pools, targets) = self.session.cache.with(|state| agenda.pools_and_targets(state));
-            let hold = Hold { pools, targets };
+            let (hold, removed_before) = (Hold { pools, targets }, removed());
             let outcome = tokio::select! {
-                outcome = self.wave(&mut agenda, wave, &hold) => outcome,
+                outcome = self.wave(&mut agenda, wave, &hold, is_new_plan && wave == 1) => outcome,
                 Err(error) = hold.keep(self.session) => Err(error),
             };
             match outcome.map_err(|error| error.downcast::<Outdated>()) {
@@ -59,7 +60,7 @@ impl Waves<'_> {
                 Err(Err(error)) => return Err(error),
                 Err(Ok(change)) => {
                     self.session.check_halt()?;
-                    fruitless_plans += 1;
+                    fruitless_plans = if removed() > removed_before { 0 } else { fruitless_plans + 1 };
                     ensure!(
                         fruitless_plans < MOST_FRUITLESS_PLANS,
                         Outdated(format!(
@@ -68,7 +69,7 @@ impl Waves<'_> {
                     );
                     self.planner.progress(&format!("replanning, because {change}"));
                     self.lift_taints().await?;
-                    (agenda, wave) = (self.replan(agenda)?, 0);
+                    (agenda, wave, is_new_plan) = (self.replan(agenda)?, 0, true);
                     // Ending here is not the success that was agreed to.
                     ensure!(
                         !agenda.waves().is_empty(),
@@ -80,10 +81,11 @@ impl Waves<'_> {
         Ok(())
     }
 
-    async fn wave(&self, agenda: &mut Agenda, number: usize, hold: &Hold) -> Result<()> {
+    /// It `may_narrow` where the plan has only just been made, since another would be outdated as soon.
+    async fn wave(&self, agenda: &mut Agenda, number: usize, hold: &Hold, may_narrow: bool) -> Result<()> {
         let say = |line: String| self.planner.progress(&line);
         let title = format!("wave {number} of {}", number + agenda.waves().len() - 1);
-        let mut snapshot = self.look_again(agenda, hold).await?;
+        let mut snapshot = self.look_again(agenda, hold, may_narrow).await?;
         let launches = agenda.launches(&snapshot)?;
         if !launches.is_empty() {
             drop(snapshot);
@@ -91,19 +93,20 @@ impl Waves<'_> {
             say(format!("{title}: launching {}", types.join(", ")));
             let nodes = launch(self.session, &launches).await?;
             launches.iter().zip(&nodes).for_each(|(launch, node)| agenda.launched(&launch.node.name, node));
-            snapshot = self.look_again(agenda, hold).await?;
+            snapshot = self.look_again(agenda, hold, may_narrow).await?;
         }
         let (drains, moves) = agenda.take_wave(&snapshot)?;
         if !drains.is_empty() {
             let nodes = Vec::from_iter(drains.iter().map(|drain| &*drain.node));
             say(format!("{title}: draining {} (pods to move: {})", nodes.join(", "), moves.len()));
-            drain(self.session, snapshot, &drains, &moves).await?;
+            drain(self.session, snapshot, drains, &moves).await?;
         }
+        ensure!(!agenda.is_narrowed(), Outdated("the cluster has moved on since the plan was made".into()));
         Ok(())
     }
 
     /// Gives a snapshot on which the rest of the plan is valid, and whose nodes Karpenter will not disrupt.
-    async fn look_again(&self, agenda: &mut Agenda, hold: &Hold) -> Result<Snapshot> {
+    async fn look_again(&self, agenda: &mut Agenda, hold: &Hold, may_narrow: bool) -> Result<Snapshot> {
         let mut looks = 0;
         loop {
             self.session
@@ -116,6 +119,7 @@ impl Waves<'_> {
             looks += 1;
             match agenda.objection(&snapshot, &self.settings.rules) {
                 None => return Ok(snapshot),
+                Some(_) if may_narrow && agenda.narrow(&snapshot, &self.settings.rules) => return Ok(snapshot),
                 Some(why) if looks == LOOKS => bail!(Outdated(format!("the rest of the plan no longer holds ({why})"))),
                 Some(_) => tokio::time::sleep(BETWEEN_LOOKS).await,
             }
