@@ -1,5 +1,7 @@
 //! Runs on a cluster that changes under them.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use podpack_model::keys::INSTANCE_TYPE;
 use podpack_testbed::objects::{Object, catalog, deployment, instance_type, name_of, object, pod, selector};
@@ -15,6 +17,7 @@ fn a_run_gives_way_to_what_happens_meanwhile() -> Result<()> {
     other_pods_are_served_while_the_nodes_are_tainted(&world)?;
     a_pod_that_becomes_do_not_disrupt_stays(&world)?;
     a_pod_that_pins_one_node_spares_its_pods_and_keeps_no_other_node(&world)?;
+    a_run_ends_though_no_plan_stays_valid_for_a_second(&world)?;
     a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(&world)?;
     another_type_that_is_no_dearer_is_taken_as_it_comes(&world)?;
     a_node_that_dies_is_named(&world)?;
@@ -77,6 +80,23 @@ fn a_pod_that_pins_one_node_spares_its_pods_and_keeps_no_other_node(world: &Worl
     apply.ends_with(4, "is annotated do-not-disrupt")?;
     assert_still_running(world, &staying)?;
     world.plane.api.delete(&format!("{PODS}/late")).map(drop)
+}
+
+fn a_run_ends_though_no_plan_stays_valid_for_a_second(world: &World) -> Result<()> {
+    world.reset(&[stateful_set("db", 11), deployment("brief", 1, "10m")], 12)?;
+    let apply = world.spawn(&["--yes"])?;
+    apply.wait_until("the big nodes to go", || {
+        for pod in world.plane.api.list(&format!("{PODS}?labelSelector=app%3Dbrief"))? {
+            // The run may have evicted it meanwhile.
+            world.plane.api.delete(&format!("{PODS}/{}", name_of(&pod))).ok();
+        }
+        std::thread::sleep(Duration::from_millis(300));
+        Ok(!world.fleet()?.contains(&"big".into()))
+    })?;
+    apply.ends_with(0, "replanning")?;
+    world.wait_until_ready(12)?;
+    assert_eq!(world.fleet()?, ["small"; 6]);
+    world.assert_clean()
 }
 
 fn a_launch_that_fails_or_yields_another_type_leads_to_a_new_plan(world: &World) -> Result<()> {

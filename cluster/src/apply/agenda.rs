@@ -48,7 +48,7 @@ pub struct Agenda {
     rest: Plan,
     /// By the name of the planned node.
     claims: HashMap<Text, Value>,
-    /// The plan that `rest` was narrowed from.
+    /// The plan that `rest` was narrowed from, if that removes more nodes.
     whole: Option<Plan>,
 }
 
@@ -88,12 +88,15 @@ impl Agenda {
     }
 
     /// Keeps only what still holds of the next wave. Returns whether that is enough to go on with.
-    pub fn narrow(&mut self, snapshot: &Snapshot, rules: &Settings) -> bool {
-        let Some(part) = narrow(&self.rest, snapshot, |part| objection(snapshot, part, rules).is_none()) else {
+    pub fn narrow(&mut self, snapshot: &mut Snapshot, rules: &Settings) -> bool {
+        let Some(part) = narrow(&self.rest, snapshot, |snapshot, part| objection(snapshot, part, rules).is_none())
+        else {
             return false;
         };
         let whole = std::mem::replace(&mut self.rest, part);
-        self.whole.get_or_insert(whole);
+        if whole.removals != self.rest.removals {
+            self.whole.get_or_insert(whole);
+        }
         true
     }
 

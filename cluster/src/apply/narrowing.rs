@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use podpack_model::{Plan, Pod, Snapshot, Text};
+use podpack_model::{Node, Plan, Pod, Snapshot, Text};
 
 /// The most parts of a wave that are validated, each of which takes a replay.
 const MOST_TRIALS: usize = 16;
@@ -12,24 +12,28 @@ const MOST_TRIALS: usize = 16;
 const LEAST_SHARE: f64 = 0.75;
 
 /// A plan of one wave that `is_valid`, with only moves. `None` if too little of the wave is left.
-pub fn narrow(plan: &Plan, snapshot: &Snapshot, is_valid: impl Fn(&Plan) -> bool) -> Option<Plan> {
+///
+/// New pods on its nodes are taken out of the snapshot, unless they may not be moved. They are left to the next plan.
+pub fn narrow(plan: &Plan, snapshot: &mut Snapshot, is_valid: impl Fn(&Snapshot, &Plan) -> bool) -> Option<Plan> {
     let planned = &plan.waves.as_ref()?.first()?.drain;
     let drained: HashSet<&Text> = planned.iter().collect();
-    let nodes = || snapshot.nodes.iter().filter(|node| drained.contains(&node.name));
-    let hosts: HashMap<&Text, &Text> =
-        nodes().flat_map(|node| node.pods.iter().map(|pod| (&pod.id, &node.name))).collect();
+    let sources: HashMap<&Text, &Text> =
+        plan.placements.iter().filter_map(|step| Some((&step.pod, step.from.as_ref()?))).collect();
+    let mut moved = HashSet::new();
+    for Node { name, pods, .. } in snapshot.nodes.iter_mut().filter(|node| drained.contains(&node.name)) {
+        let is_planned = |pod: &Pod| sources.get(&pod.id) == Some(&&*name);
+        pods.retain(|pod| is_planned(pod) || pod.belongs_to_node() || pod.do_not_disrupt || pod.owner.is_none());
+        moved.extend(pods.iter().filter(|pod| is_planned(pod)).map(|pod| pod.id.clone()));
+    }
     let mut wave = plan.clone();
-    wave.placements.retain(|step| step.from.as_ref().is_some_and(|from| hosts.get(&step.pod) == Some(&from)));
+    wave.placements.retain(|step| moved.contains(&step.pod));
 
-    let moved: HashSet<&Text> = wave.placements.iter().map(|step| &step.pod).collect();
-    let can_go = |pod: &Pod| pod.terminating || pod.belongs_to_node() || moved.contains(&pod.id);
-    let covered: HashSet<&Text> = nodes().filter(|node| node.pods.iter().all(can_go)).map(|node| &node.name).collect();
-    let candidates = Vec::from_iter(planned.iter().filter(|node| covered.contains(node)));
+    let candidates = Vec::from_iter(planned);
     let (mut kept, mut untried) = (Vec::new(), VecDeque::from([&candidates[..]]));
     for _ in 0..MOST_TRIALS {
         let Some(part) = untried.pop_front() else { break };
         let trial = [&kept, part].concat();
-        if is_valid(&draining(&wave, &trial)) {
+        if is_valid(snapshot, &draining(&wave, &trial)) {
             kept = trial;
         } else if part.len() > 1 {
             untried.extend(part.chunks(part.len().div_ceil(2)));
@@ -81,9 +85,9 @@ mod tests {
         objects.extend(names.flat_map(|name| managed(node(&name, "a", 10), "main", "large")));
         let staying = (0..9).filter(|at| !gone.contains(at));
         objects.extend(staying.map(|at| pod(&format!("web-{at}"), "1").on(&format!("old-{at}"))));
-        let (snapshot, mut agenda, rules) = (snapshot(&[&objects, come].concat()), agenda(), Settings::default());
+        let (mut snapshot, mut agenda, rules) = (snapshot(&[&objects, come].concat()), agenda(), Settings::default());
         assert!(agenda.objection(&snapshot, &rules).is_some());
-        agenda.narrow(&snapshot, &rules).then_some(())?;
+        agenda.narrow(&mut snapshot, &rules).then_some(())?;
         assert_eq!((agenda.objection(&snapshot, &rules), agenda.waves().len()), (None, 1));
         let wave = agenda.waves()[0].clone();
         assert_eq!(agenda.into_rest().placements.len(), 9, "the next plan starts from the whole");
@@ -96,8 +100,16 @@ mod tests {
     }
 
     #[test]
-    fn a_node_with_a_new_pod_stays_and_what_only_it_needed_is_not_launched() {
-        assert_eq!(narrowed(&[pod("late", "1").on("old-7")], &[]), Some(("0123456".into(), 0)));
+    fn a_new_pod_that_can_be_moved_is_left_to_the_next_plan() {
+        assert_eq!(narrowed(&[pod("late", "1").on("old-7")], &[]), Some(("01234567".into(), 1)));
+    }
+
+    #[test]
+    fn a_node_with_a_pod_that_must_stay_does_too_and_what_only_it_needed_is_not_launched() {
+        let pinned = json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}});
+        for change in [pinned, json!({"ownerReferences": []})] {
+            assert_eq!(narrowed(&[pod("late", "1").on("old-7").metadata(change)], &[]), Some(("0123456".into(), 0)));
+        }
     }
 
     #[test]

@@ -15,11 +15,11 @@ use super::objects::Node;
 use super::observe::observe;
 use super::planner::{Planner, Settings, Terms};
 use super::pricing::{MovePrices, hourly_costs, moves};
-use super::session::{Outdated, Session};
+use super::session::{Outdated, Session, Tally};
 use super::state::State;
 use super::{marks, writes};
 
-/// The most plans in a row that may fail without a node being removed.
+/// The most plans in a row that may fail without a pod being moved or a node removed.
 const MOST_FRUITLESS_PLANS: usize = 4;
 /// A budget's status lags behind its pods, so an objection to the rest of a plan has to last this many looks.
 const LOOKS: usize = 3;
@@ -45,12 +45,15 @@ pub struct Waves<'a> {
 impl Waves<'_> {
     pub async fn carry_out(&self, mut agenda: Agenda) -> Result<()> {
         self.lift_taints().await?;
-        let (mut wave, mut fruitless_plans, mut is_new_plan) = (0, 0, false);
-        let removed = || self.session.record.borrow().tally.removed;
+        let (mut wave, mut fruitless_plans, mut is_new_plan, mut is_busy) = (0, 0, false, false);
+        let progress = || {
+            let Tally { evicted, removed, .. } = self.session.record.borrow().tally;
+            evicted + removed
+        };
         while !agenda.waves().is_empty() {
             wave += 1;
             let (pools, targets) = self.session.cache.with(|state| agenda.pools_and_targets(state));
-            let (hold, removed_before) = (Hold { pools, targets }, removed());
+            let (hold, before) = (Hold { pools, targets }, progress());
             let outcome = tokio::select! {
                 outcome = self.wave(&mut agenda, wave, &hold, is_new_plan && wave == 1) => outcome,
                 Err(error) = hold.keep(self.session) => Err(error),
@@ -60,7 +63,7 @@ impl Waves<'_> {
                 Err(Err(error)) => return Err(error),
                 Err(Ok(change)) => {
                     self.session.check_halt()?;
-                    fruitless_plans = if removed() > removed_before { 0 } else { fruitless_plans + 1 };
+                    fruitless_plans = if progress() > before { 0 } else { fruitless_plans + 1 };
                     ensure!(
                         fruitless_plans < MOST_FRUITLESS_PLANS,
                         Outdated(format!(
@@ -69,7 +72,8 @@ impl Waves<'_> {
                     );
                     self.planner.progress(&format!("replanning, because {change}"));
                     self.lift_taints().await?;
-                    (agenda, wave, is_new_plan) = (self.replan(agenda)?, 0, true);
+                    is_busy |= agenda.is_narrowed();
+                    (agenda, wave, is_new_plan) = (self.replan(agenda, is_busy)?, 0, true);
                     // Ending here is not the success that was agreed to.
                     ensure!(
                         !agenda.waves().is_empty(),
@@ -119,16 +123,21 @@ impl Waves<'_> {
             looks += 1;
             match agenda.objection(&snapshot, &self.settings.rules) {
                 None => return Ok(snapshot),
-                Some(_) if may_narrow && agenda.narrow(&snapshot, &self.settings.rules) => return Ok(snapshot),
+                Some(_) if may_narrow && agenda.narrow(&mut snapshot, &self.settings.rules) => return Ok(snapshot),
                 Some(why) if looks == LOOKS => bail!(Outdated(format!("the rest of the plan no longer holds ({why})"))),
                 Some(_) => tokio::time::sleep(BETWEEN_LOOKS).await,
             }
         }
     }
 
-    fn replan(&self, outdated: Agenda) -> Result<Agenda> {
+    fn replan(&self, outdated: Agenda, is_busy: bool) -> Result<Agenda> {
         let mut snapshot = self.observe()?;
         (self.limits.restrict)(&mut snapshot);
+        if is_busy {
+            // Each of many plans would otherwise replace the nodes of the one before, and none would be finished.
+            let filled = &self.session.record.borrow().filled;
+            snapshot.nodes.iter_mut().for_each(|node| node.do_not_disrupt |= filled.contains(&node.name));
+        }
         let moves_left = self.limits.most_moves.saturating_sub(self.session.record.borrow().tally.evicted);
         let terms =
             Terms { max_moves: Some(moves_left), prices: self.limits.prices, earlier: Some(outdated.into_rest()) };
