@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use podpack_model::{NodeTerm, Pod, PodSpec, Requirement, Snapshot, Taint, Text, Toleration, TolerationOperator};
 
+use super::marks;
 use super::objects::Node;
 use super::state::State;
 
@@ -71,9 +72,10 @@ fn could_take(state: &State, node: &Node, pod: &Pod) -> bool {
     let reaches = |terms: &[NodeTerm]| terms.is_empty() || terms.iter().any(|term| term.labels.iter().all(is_possible));
     // Such a spread counts the untainted nodes alone, and a few of them would give it a skew that is not there.
     let counts_untainted = pod.spec.spreads.iter().any(|spread| spread.honor_taints);
+    // However full a draining node is, the next eviction makes room on it.
     admits(node, &pod.spec)
         && (counts_untainted
-            || state.could_make_room(node, &pod.spec)
+            || (marks::is_draining(&node.marks) || state.could_make_room(node, &pod.spec))
                 && pod.volumes.iter().all(|volume| reaches(&volume.topology.terms)))
 }
 
@@ -137,6 +139,17 @@ mod tests {
     #[test]
     fn on_a_large_cluster_only_the_nodes_that_could_take_the_replacement_are_tainted() {
         assert_eq!(tainted(500, 0, 1), [2, 0]);
+    }
+
+    #[test]
+    fn a_full_node_that_is_being_drained_is_a_rival() {
+        let (mut state, mut selection) = (cluster(500), Selection::default());
+        let mut draining = Node::read(&json!({"metadata": {"name": "full-0"}}));
+        draining.ready = true;
+        marks::taint(&mut draining.marks, marks::DRAINING, "true", "PreferNoSchedule");
+        state.put(Object::Node(Box::new(draining)));
+        selection.extend(&state, [&read_pod(&pod("moved", 2, 0)).unwrap()].into_iter(), &Preemptors::default());
+        assert_eq!([selection.0.get("full-0"), selection.0.get("full-1")], [Some(&Purpose::Rival), None]);
     }
 
     #[test]
