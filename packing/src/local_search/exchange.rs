@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::state::State;
 use crate::construct::ItemValues;
 use crate::problem::{Load, MOST_AXES, Packing};
+use crate::simd::set_lanes;
 use crate::stop::Stop;
 use crate::tuning::{EXCHANGE_SIZES, MOST_GROUPS, WORTHWHILE_VALUE};
 
@@ -44,7 +45,8 @@ pub struct Exchanges<'a> {
     slack: Vec<Totals>,
     /// The bin types that are good value for some of the items.
     worthwhile: Vec<usize>,
-    lacking: Vec<Totals>,
+    /// For each bin type for sale, the most of each resource that it or a cheaper one has.
+    most_room: Vec<Load>,
 }
 
 impl Exchange {
@@ -100,11 +102,15 @@ impl<'a> Exchanges<'a> {
                 >= catalog.types[bin_type].price * WORTHWHILE_VALUE
         };
         let worthwhile = for_sale.into_iter().filter(is_good).collect();
-        Self { packing, serves, lacking: slack.clone(), slack, worthwhile }
+        let most_room = catalog.types[..catalog.for_sale].iter().scan(Load::ZERO, |most, bin_type| {
+            *most = Load(std::array::from_fn(|axis| most.0[axis].max(bin_type.room.0[axis])));
+            Some(*most)
+        });
+        Self { packing, serves, slack, worthwhile, most_room: most_room.collect() }
     }
 
     /// One try at an exchange that adds less than `may_add` to the cost.
-    pub fn propose(&mut self, state: &State, allowances: &Allowances, may_add: f64, rng: &mut Rng) -> Option<Exchange> {
+    pub fn propose(&self, state: &State, allowances: &Allowances, may_add: f64, rng: &mut Rng) -> Option<Exchange> {
         let (catalog, types) = (self.packing.catalog, &self.packing.catalog.types);
         let mut exchange = self.choose_closing(state, rng)?;
         let mut budget = may_add + exchange.closed_types.iter().map(|&bin_type| types[bin_type].price).sum::<f64>();
@@ -132,7 +138,8 @@ impl<'a> Exchanges<'a> {
         }
         let (needed, groups) = self.shortfall(&exchange, rng)?;
         if groups != 0 {
-            let mut affordable = (0..catalog.for_sale).take_while(|&bin_type| types[bin_type].price < budget);
+            let first = self.most_room.partition_point(|most| !needed.fits(most));
+            let mut affordable = (first..catalog.for_sale).take_while(|&bin_type| types[bin_type].price < budget);
             let covers = |&bin_type: &usize| {
                 self.serves[bin_type] & groups == groups
                     && needed.fits(&types[bin_type].room)
@@ -173,21 +180,24 @@ impl<'a> Exchanges<'a> {
 
     /// The room that one more bin must bring, and the groups that it must serve. Perfect packings are rare, so a
     /// random share of the present slack is kept back.
-    fn shortfall(&mut self, exchange: &Exchange, rng: &mut Rng) -> Option<(Load, u32)> {
+    fn shortfall(&self, exchange: &Exchange, rng: &mut Rng) -> Option<(Load, u32)> {
         let catalog = self.packing.catalog;
         let mut spent = [0.0; MOST_AXES];
         spent[..catalog.axes].fill_with(|| rng.f32().powi(2));
+        let changes: SmallVec<[_; 6]> =
+            exchange.changes().map(|(at, change)| (self.serves[at], &catalog.types[at].room, change)).collect();
+        let touched = changes.iter().fold(0, |groups, change| groups | change.0);
         let (mut needed, mut groups) = (Load::ZERO, 0);
-        for (bit, (lacking, slack)) in self.lacking.iter_mut().zip(&self.slack).enumerate() {
-            let mut touched = false;
-            lacking.fill(0);
-            for (bin_type, change) in exchange.changes().filter(|(bin_type, _)| self.serves[*bin_type] >> bit & 1 == 1)
-            {
-                add(lacking, &catalog.types[bin_type].room, -change);
-                touched = true;
-            }
-            for axis in (0..catalog.axes).filter(|_| touched) {
-                let short = lacking[axis] - (slack[axis] as f32 * spent[axis]).ceil().min(slack[axis] as f32) as i64;
+        for bit in set_lanes(touched) {
+            for (axis, (&slack, spent)) in self.slack[bit][..catalog.axes].iter().zip(spent).enumerate() {
+                let lost = |&(serves, room, change): &(u32, &Load, i64)| {
+                    -change * i64::from(serves >> bit & 1) * i64::from(room.0[axis])
+                };
+                let lacking: i64 = changes.iter().map(lost).sum();
+                if lacking <= slack.min(0) {
+                    continue;
+                }
+                let short = lacking - (slack as f32 * spent).ceil().min(slack as f32) as i64;
                 if short > 0 {
                     needed.0[axis] = needed.0[axis].max(short.try_into().ok()?);
                     groups |= 1 << bit;
