@@ -52,7 +52,7 @@ pub async fn drain(session: &Session<'_>, snapshot: Snapshot, drains: Vec<Drain>
     let Some(change) = steering.during(Mover::new(session, &steering, &drains).move_all(moves)).await? else {
         return remove_emptied(session, drains, nodes).await;
     };
-    if (session.halt)().is_some() || session.cache.with(|state| budget::obstacle(state, &drains)).is_some() {
+    if session.check_halt().is_err() || session.cache.with(|state| budget::obstacle(state, &drains)).is_some() {
         return Err(change);
     }
     // Opened again, the nodes that are empty by now would draw every new pod.

@@ -55,7 +55,7 @@ impl Waves<'_> {
             let (pools, targets) = self.session.cache.with(|state| agenda.pools_and_targets(state));
             let (hold, before) = (Hold { pools, targets }, progress());
             let outcome = tokio::select! {
-                outcome = self.wave(&mut agenda, wave, &hold, is_new_plan && wave == 1) => outcome,
+                outcome = self.wave(&mut agenda, wave, &hold, std::mem::take(&mut is_new_plan)) => outcome,
                 Err(error) = hold.keep(self.session) => Err(error),
             };
             match outcome.map_err(|error| error.downcast::<Outdated>()) {

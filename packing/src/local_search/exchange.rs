@@ -194,6 +194,7 @@ impl<'a> Exchanges<'a> {
                     -change * i64::from(serves >> bit & 1) * i64::from(room.0[axis])
                 };
                 let lacking: i64 = changes.iter().map(lost).sum();
+                // Nothing is short however much slack is kept back, and rounding that is slow.
                 if lacking <= slack.min(0) {
                     continue;
                 }
