@@ -54,6 +54,8 @@ pub const SAMPLED_COPIES: usize = 1000;
 pub const TYPES_A_ROUND: usize = 4;
 /// Beside them, the best type on each of this many quotas enters.
 pub const MOST_QUOTAS_A_ROUND: usize = 24;
+/// A proof first solves the knapsack of one bin type in so many. With fewer, it rules fewer of the others out.
+pub const SAMPLED_TYPE_STRIDE: usize = 16;
 /// The LP stops this near its optimum when it is solved for a bound.
 pub const BOUND_GAP: f64 = 1e-4;
 /// The same when it is solved to be rounded, which loses more than this anyway.
