@@ -11,6 +11,7 @@ use crate::options::Options;
 use crate::rules::{QueueOrder, Valid, WeightViolations, complete, extend, reference_draft, repair_weights, replay};
 use crate::spot_share;
 
+#[derive(Clone)]
 pub(crate) struct Incumbent<'p> {
     problem: &'p Problem,
     /// The score of the greedy's plan.

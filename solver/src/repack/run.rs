@@ -12,7 +12,7 @@ use super::trial::{Repack, Trial};
 use super::{bound, earlier, warnings, write};
 use crate::clock::Clock;
 use crate::cost;
-use crate::names::{name_nodes_as_before, place_pods_as_before};
+use crate::names::name_as_before;
 use crate::options::{Options, Strategy};
 use crate::tuning::repack::{
     BOUND_TIME, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER, SECOND_SET_GAP,
@@ -80,8 +80,7 @@ impl Run<'_> {
         };
         plan.summary.trade_offs = self.trade_offs(&search, repack.score.moves);
         if let Some(earlier) = earlier {
-            name_nodes_as_before(cluster.snapshot, &mut plan, earlier);
-            place_pods_as_before(cluster.snapshot, &mut plan, earlier);
+            name_as_before(cluster.snapshot, &mut plan, earlier);
         }
         plan.summary.resulting_reference_hourly_cost = search.greedy_cost.map(whole_cluster);
         plan.summary.resulting_lower_bound = lower_bound;

@@ -7,7 +7,7 @@ use super::commitments::pack_and_bound;
 use super::parts::{explain_as_a_whole, solve_parts};
 use super::reference::reference_plan;
 use crate::clock::Clock;
-use crate::names::{name_nodes_as_before, place_pods_as_before};
+use crate::names::name_as_before;
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
 use crate::{cost, plan, spot_share};
@@ -36,8 +36,7 @@ pub fn solve(snapshot: &Snapshot, options: &Options, cache: &CatalogCache) -> Re
         _ => in_parts(&census).unwrap_or_else(|| as_a_whole(census))?,
     };
     if let Some(earlier) = options.earlier.as_deref().filter(|_| options.strategy != Strategy::Reference) {
-        name_nodes_as_before(snapshot, &mut plan, earlier);
-        place_pods_as_before(snapshot, &mut plan, earlier);
+        name_as_before(snapshot, &mut plan, earlier);
     }
     plan.summary.solve_seconds = clock.elapsed().as_secs_f64();
     Ok(plan)

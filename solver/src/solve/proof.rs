@@ -48,6 +48,11 @@ impl<'a> Proof<'a> {
         cost.dollars() <= self.bound().dollars() * (1.0 + gap + 2e-6)
     }
 
+    /// Whether it is about the incumbent as that is now.
+    pub fn holds_for(&self, incumbent: &Incumbent) -> bool {
+        self.same.holds_for(&incumbent.score, &incumbent.best)
+    }
+
     pub fn raise(&mut self, bound: Price) {
         self.bound = self.bound.max(bound);
     }
@@ -104,7 +109,7 @@ impl<'a> Proof<'a> {
         if self.options.needs_no_bound || !self.problem.is_exact() {
             return;
         }
-        if !self.same.holds_for(&incumbent.score, &incumbent.best) {
+        if !self.holds_for(incumbent) {
             self = Self::about(self.problem, incumbent, self.options, self.same.is_scarce(), self.is_best);
             let work = (EXACT_WORK as f64 * clock.effort()) as u64 / 4;
             let exactly = || self.same.exactly(self.same.is_scarce(), incumbent.score.cost, 0.0, work, clock);

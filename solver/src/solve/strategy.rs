@@ -24,10 +24,25 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
     }
     let steps = Steps { problem, options, clock, first_clock: clock.more(FIRST_PACKING_GRACE) };
     let amend = |plan: &Plan| Amendments::of(problem, plan, options, steps.first_clock);
-    let ((first, mut incumbent), mut amendments) = rayon::join(
-        || rayon::join(|| steps.pack_afresh(None), || Incumbent::from_reference(problem, options)),
+    // An amended plan that is proven near enough needs no fresh packing, so that waits for the proof.
+    let proves_first = options.strategy == Strategy::Optimize && options.earlier.is_some();
+    let baseline = || {
+        let incumbent = Incumbent::from_reference(problem, options);
+        let proof = (proves_first && incumbent.score.is_complete()).then(|| steps.prove(&incumbent, false));
+        (incumbent, proof)
+    };
+    let ((first, (mut incumbent, mut proof)), mut amendments) = rayon::join(
+        || rayon::join(|| (!proves_first).then(|| steps.pack_afresh(None)), baseline),
         || options.earlier.as_deref().and_then(amend),
     );
+    if let Some(mut amended) = amendments.as_ref().and_then(|amendments| amendments.complete_plan(&incumbent))
+        && let Some(proof) =
+            proof.take_if(|it| it.holds_for(&amended) && it.is_within(amended.score.cost, options.margin()))
+    {
+        proof.conclude(&mut amended, clock);
+        return amended;
+    }
+    let first = first.unwrap_or_else(|| steps.pack_afresh(None));
     if let Some(earlier) = earlier {
         incumbent.offer(complete(problem, earlier));
     }
@@ -44,7 +59,7 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
         return incumbent;
     };
-    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, &attempts);
+    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, &attempts, proof);
     let proof = amendments.as_mut().and_then(keep).unwrap_or_else(|| {
         let proof = optimize(problem, &mut incumbent, attempts, options, clock);
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
@@ -70,26 +85,28 @@ impl<'p> Steps<'p> {
         incumbent: &mut Incumbent,
         amendments: &mut Amendments,
         attempts: &[Attempt],
+        proof: Option<Proof<'p>>,
     ) -> Option<Proof<'p>> {
         let earlier = &self.options.earlier.as_deref()?.summary;
         let gap =
             self.options.trusted_gap(earlier.hourly_cost, earlier.same_preferences_lower_bound.or(earlier.lower_bound));
-        let prove = |incumbent: &Incumbent| {
-            let scarce = attempts.iter().any(|attempt| attempt.scarce);
-            let mut proof = Proof::about(self.problem, incumbent, self.options, scarce, false);
-            proof.raise_by_flow(self.clock.share(FLOW_TIME));
-            proof
-        };
-        let mut proof = None;
+        let scarce = attempts.iter().any(|attempt| attempt.scarce);
+        let mut proof = proof.filter(|proof| !scarce && proof.holds_for(incumbent));
         let mut is_enough = |amendments: &Amendments| {
             amendments.prefer(incumbent)
-                && proof.get_or_insert_with(|| prove(incumbent)).is_within(incumbent.score.cost, gap)
+                && proof.get_or_insert_with(|| self.prove(incumbent, scarce)).is_within(incumbent.score.cost, gap)
         };
         if is_enough(amendments) {
             return proof;
         }
         amendments.move_a_few(self.problem, self.options, self.clock);
         if is_enough(amendments) { proof } else { None }
+    }
+
+    fn prove(&self, incumbent: &Incumbent, scarce: bool) -> Proof<'p> {
+        let mut proof = Proof::about(self.problem, incumbent, self.options, scarce, false);
+        proof.raise_by_flow(self.clock.share(FLOW_TIME));
+        proof
     }
 
     fn pack_afresh(&self, spot_cpu: Option<i64>) -> Option<(Attempt<'p>, Valid)> {
