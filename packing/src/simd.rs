@@ -23,15 +23,25 @@ pub struct Offer {
 
 /// The bin that is being filled.
 pub struct Space {
-    pub free: Load,
-    /// What a squared unit of each resource counts for.
+    /// The share of the free room that one unit of each resource takes.
+    pub unit_shares: [f32; MOST_AXES],
+    /// What the square of all the free room of each resource counts for.
     pub weights: [f32; MOST_AXES],
-    /// An item's *density* is its value over the greatest of its sizes times these.
-    pub rates: [f32; MOST_AXES],
+    /// What the free room is worth. An item's *density* is its value over its greatest share of that.
+    pub worth: f32,
     /// Its gain is scaled by its density, squared this many times. With none, density does not count.
     pub squarings: u32,
 }
 
+/// For each lane, the greatest gain so far and the batch that has it. A branch on that would mostly be mispredicted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Leaders {
+    pub gains: Scores,
+    pub batches: [u32; LANES],
+}
+
+/// Rounding can take the share of an item that just fits up to this.
+const WHOLE_SHARE: f32 = 1.0 + 4.0 * f32::EPSILON;
 /// These keep a density's 16th power, and the gain of an item without a size, above zero and finite.
 const DENSITIES: (f32, f32) = (1.0 / 64.0, 8.0);
 const LEAST_GAIN: f32 = 1e-9;
@@ -53,24 +63,36 @@ pub mod portable {
         (after, after.iter().rev().fold(0, |bits, after| bits << 1 | u32::from(*after < limit)))
     }
 
-    /// How much each of eight items shortens the squared, weighted vector of free room, scaled by its priority and
-    /// density; zero if it does not fit. Also returns a bit for each above zero, and one for each above `best`.
+    /// An item's gain is how much it shortens the squared, weighted vector of free room, scaled by its priority and
+    /// density. Enters those of a batch that may fit among the leaders, and returns whether there are any.
+    ///
+    /// `AXES` gives each caller a copy of its own, without which the compiler does not inline it.
     #[inline]
-    pub fn fit_gains(blocks: &[Block], space: &Space, offer: &Offer, best: f32) -> (Scores, u32, u32) {
+    pub fn enter_gains<const AXES: usize>(
+        blocks: &[Scores],
+        space: &Space,
+        offer: &Offer,
+        batch: u32,
+        leaders: &mut Leaders,
+    ) -> bool {
         let gains: Scores = std::array::from_fn(|lane| {
-            let (mut gain, mut room, mut fits) = (LEAST_GAIN, LEAST_GAIN, offer.priority[lane] > 0.0);
+            let (mut gain, mut most) = (LEAST_GAIN, 0.0f32);
             for (axis, block) in blocks.iter().enumerate().take(MOST_AXES) {
-                let (size, free) = (block[lane], space.free.0[axis]);
-                fits &= size <= free;
-                gain += space.weights[axis] * size as f32 * (2 * free - size) as f32;
-                room = room.max(size as f32 * space.rates[axis]);
+                let share = block[lane] * space.unit_shares[axis];
+                gain += space.weights[axis] * share * (2.0 - share);
+                most = most.max(share);
             }
-            let density = (offer.values[lane] / room).clamp(DENSITIES.0, DENSITIES.1);
+            let fits = offer.priority[lane] > 0.0 && most <= WHOLE_SHARE;
+            let density = (offer.values[lane] / (most * space.worth + LEAST_GAIN)).clamp(DENSITIES.0, DENSITIES.1);
             let power = (0..space.squarings).fold(if space.squarings > 0 { density } else { 1.0 }, |it, _| it * it);
             if fits { (gain * offer.priority[lane] * power).max(f32::MIN_POSITIVE) } else { 0.0 }
         });
-        let above = |level: f32| gains.iter().rev().fold(0, |bits, gain| bits << 1 | u32::from(*gain > level));
-        (gains, above(0.0), above(best))
+        for (lane, gain) in gains.into_iter().enumerate() {
+            if gain > leaders.gains[lane] {
+                (leaders.gains[lane], leaders.batches[lane]) = (gain, batch);
+            }
+        }
+        gains.iter().any(|gain| *gain > 0.0)
     }
 }
 
@@ -102,17 +124,23 @@ pub mod avx2 {
 
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn fit_gains(blocks: &[Block], space: &Space, offer: &Offer, best: f32) -> (Scores, u32, u32) {
-        let (mut gains, mut room) = (_mm256_set1_ps(LEAST_GAIN), _mm256_set1_ps(LEAST_GAIN));
-        let mut unfit = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LE_OQ>(cast(offer.priority), _mm256_setzero_ps()));
+    pub fn enter_gains<const AXES: usize>(
+        blocks: &[Scores],
+        space: &Space,
+        offer: &Offer,
+        batch: u32,
+        leaders: &mut Leaders,
+    ) -> bool {
+        let (mut gains, mut most) = (_mm256_set1_ps(LEAST_GAIN), _mm256_setzero_ps());
         for (axis, block) in blocks.iter().enumerate().take(MOST_AXES) {
-            let (sizes, free) = (cast(*block), space.free.0[axis]);
-            unfit = _mm256_or_si256(unfit, _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(free)));
-            let weighed = _mm256_mul_ps(_mm256_set1_ps(space.weights[axis]), _mm256_cvtepi32_ps(sizes));
-            let rest = _mm256_cvtepi32_ps(_mm256_sub_epi32(_mm256_set1_epi32(2 * free), sizes));
-            gains = _mm256_add_ps(gains, _mm256_mul_ps(weighed, rest));
-            room = _mm256_max_ps(room, _mm256_mul_ps(_mm256_cvtepi32_ps(sizes), _mm256_set1_ps(space.rates[axis])));
+            let shares = _mm256_mul_ps(cast(*block), _mm256_set1_ps(space.unit_shares[axis]));
+            let weighed = _mm256_mul_ps(_mm256_set1_ps(space.weights[axis]), shares);
+            gains = _mm256_add_ps(gains, _mm256_mul_ps(weighed, _mm256_sub_ps(_mm256_set1_ps(2.0), shares)));
+            most = _mm256_max_ps(most, shares);
         }
+        let offered = _mm256_cmp_ps::<_CMP_GT_OQ>(cast(offer.priority), _mm256_setzero_ps());
+        let fits = _mm256_and_ps(offered, _mm256_cmp_ps::<_CMP_LE_OQ>(most, _mm256_set1_ps(WHOLE_SHARE)));
+        let room = _mm256_add_ps(_mm256_mul_ps(most, _mm256_set1_ps(space.worth)), _mm256_set1_ps(LEAST_GAIN));
         let density = _mm256_max_ps(_mm256_div_ps(cast(offer.values), room), _mm256_set1_ps(DENSITIES.0));
         let density = _mm256_min_ps(density, _mm256_set1_ps(DENSITIES.1));
         let mut power = if space.squarings > 0 { density } else { _mm256_set1_ps(1.0) };
@@ -121,9 +149,11 @@ pub mod avx2 {
         }
         let gains = _mm256_mul_ps(_mm256_mul_ps(gains, cast(offer.priority)), power);
         let gains = _mm256_max_ps(gains, _mm256_set1_ps(f32::MIN_POSITIVE));
-        let gains = _mm256_andnot_ps(_mm256_castsi256_ps(unfit), gains);
-        let above = |level: f32| _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(gains, _mm256_set1_ps(level))) as u32;
-        (cast(gains), above(0.0), above(best))
+        let gains = _mm256_and_ps(fits, gains);
+        let leads = _mm256_cmp_ps::<_CMP_GT_OQ>(gains, cast(leaders.gains));
+        leaders.batches = cast(_mm256_blendv_ps(cast(leaders.batches), cast(_mm256_set1_epi32(batch as i32)), leads));
+        leaders.gains = cast(_mm256_max_ps(gains, cast(leaders.gains)));
+        _mm256_movemask_ps(fits) != 0
     }
 }
 
@@ -152,20 +182,23 @@ mod tests {
                 excess: Load(std::array::from_fn(|_| random.i32(-(1 << 22)..1 << 22))),
                 weights: &weights[side],
             });
-            let free = Load(giver.excess.0.map(|excess| 4 * excess.abs()));
-            let rates = weights[1].map(|weight| weight / (1 << 22) as f32);
-            let space = Space { free, weights: weights[0], rates, squarings: random.u32(..5) };
+            let sizes = Vec::from_iter(blocks.iter().map(|block| block.map(|size| size as f32)));
+            let unit_shares = giver.excess.0.map(|excess| 0.25 / excess.abs().max(1) as f32);
+            let space = Space { unit_shares, weights: weights[0], worth: random.f32(), squarings: random.u32(..5) };
             let [priority, values] = [0.3, 0.0].map(|none| std::array::from_fn(|_| (random.f32() - none).max(0.0)));
             let offer = Offer { priority, values };
+            let mut leaders =
+                [Leaders { gains: std::array::from_fn(|_| random.f32().powi(8)), batches: [1; LANES] }; 2];
             // SAFETY: AVX2 was detected above.
-            let (overflow, gains) = unsafe {
+            let (overflow, fits) = unsafe {
                 (
                     avx2::overflow_after(&blocks, &giver, &taker, -3.0, 4e6),
-                    avx2::fit_gains(&blocks, &space, &offer, 1e13),
+                    avx2::enter_gains::<0>(&sizes, &space, &offer, 2, &mut leaders[0]),
                 )
             };
             assert_eq!(overflow, portable::overflow_after(&blocks, &giver, &taker, -3.0, 4e6));
-            assert_eq!(gains, portable::fit_gains(&blocks, &space, &offer, 1e13));
+            assert_eq!(fits, portable::enter_gains::<0>(&sizes, &space, &offer, 2, &mut leaders[1]));
+            assert_eq!(leaders[0], leaders[1]);
         }
     }
 }

@@ -37,6 +37,8 @@ pub const EVEN_SHARE: f64 = 0.7;
 /// Once a pass has bought this many times the bins that any limit needs, later ones treat no item as urgent, which
 /// keeps them for the gaps. With less, copies end up alone.
 pub const AMPLE_BINS: f32 = 4.0;
+/// A class takes the resource prices of one of so many others that has the same offers. More compare in quadratic time.
+pub const MOST_COMPARED_CLASSES: usize = 32;
 /// Rounds of multiplicative weights for the resource prices: time against accuracy.
 pub const PRICE_ROUNDS: usize = 120;
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use multiversion::multiversion;
 use multiversion::target::match_target;
 
-use crate::problem::{Bin, Block, LANES, LimitCount, Load, MOST_AXES, Packing};
-use crate::simd::{self, Offer, Space};
+use crate::problem::{Bin, LANES, LimitCount, Load, MOST_AXES, Packing};
+use crate::simd::{self, Leaders, Offer, Scores, Space};
 use crate::tuning::FREE_RESOURCE_WEIGHT;
 
 /// What an item is worth to a fill.
@@ -24,25 +24,22 @@ struct Batch {
     offer: Offer,
 }
 
-/// A batch that still has something for the bin being filled.
-struct LiveBatch {
-    batch: usize,
-    offer: Offer,
-}
-
 pub struct Filler<'a> {
     packing: &'a Packing<'a>,
     pub left: Vec<u32>,
     merits: Vec<Merit>,
     batches: Vec<Batch>,
     /// One block for each axis of each batch.
-    sizes: Vec<Block>,
+    sizes: Vec<Scores>,
     /// For each item, its batch and lane as one index.
     place_of: Vec<usize>,
     /// How many items the batches were made with, and how many of those have no copy left.
     batched: usize,
     used_up: usize,
-    live: Vec<LiveBatch>,
+    /// The batches that still have something for the bin being filled.
+    live: Vec<u32>,
+    /// The items of which that bin can have no more. Their priority is zero until it is full.
+    refused: Vec<u32>,
     counts: Vec<LimitCount>,
     taken: Vec<u32>,
     pub contents: Vec<(u32, u32)>,
@@ -62,6 +59,7 @@ impl<'a> Filler<'a> {
             batched: 0,
             used_up: 0,
             live: Vec::new(),
+            refused: Vec::new(),
             counts: vec![LimitCount::default(); packing.limits.len()],
             taken: vec![0; packing.items.len()],
             contents: Vec::new(),
@@ -74,8 +72,11 @@ impl<'a> Filler<'a> {
     fn rebatch(&mut self) {
         let items = &self.packing.items;
         let mut order: Vec<u32> = (0..items.len() as u32).filter(|&item| self.left[item as usize] > 0).collect();
-        // Items of a size stop fitting together, so that whole batches drop out of the scan.
-        order.sort_unstable_by_key(|&item| (items[item as usize].class, Reverse(items[item as usize].load.0[0]), item));
+        // Items of a size stop fitting together, so that whole batches drop out of the scan. Of like items a fill takes
+        // the first, which should be the one that may need most bins.
+        order.sort_by_cached_key(|&id| {
+            (items[id as usize].class, Reverse((items[id as usize].load.0[0], self.left[id as usize])))
+        });
         (self.batched, self.used_up) = (order.len(), 0);
         self.batches.clear();
         self.sizes.clear();
@@ -88,7 +89,7 @@ impl<'a> Filler<'a> {
                 batch.offer.values[lane] = self.merits[item as usize].value;
                 self.place_of[item as usize] = self.batches.len() * LANES + lane;
             }
-            let block = |axis: usize| batch.items.map(|item| items[item as usize].load.0[axis]);
+            let block = |axis: usize| batch.items.map(|item| items[item as usize].load.0[axis] as f32);
             self.sizes.extend((0..self.packing.catalog.axes).map(block));
             self.batches.push(batch);
         }
@@ -116,8 +117,7 @@ impl<'a> Filler<'a> {
             }
         }
         self.live.clear();
-        let accepted = self.batches.iter().enumerate().filter(|(_, batch)| of_type.accepts(batch.class));
-        self.live.extend(accepted.map(|(at, batch)| LiveBatch { batch: at, offer: batch.offer }));
+        self.live.extend((0..).zip(&self.batches).filter(|(_, batch)| of_type.accepts(batch.class)).map(|(at, _)| at));
         // A resource that costs nothing still counts a little, since running out of it ends the fill.
         let worth = of_type.room.dot(prices).max(1e-12);
         let mut weights = [0.0; MOST_AXES];
@@ -125,15 +125,22 @@ impl<'a> Filler<'a> {
             let room = f64::from(room);
             weights[axis] = ((prices[axis] * room / worth + FREE_RESOURCE_WEIGHT) / (room * room)) as f32;
         }
-        let mut space = Space { free, weights, rates: [0.0; MOST_AXES], squarings };
+        let mut space = Space { unit_shares: [0.0; MOST_AXES], weights, worth: 0.0, squarings };
         loop {
-            let worth = space.free.dot(&prices[..axes]) as f32;
-            (0..axes).for_each(|axis| space.rates[axis] = worth / (space.free.0[axis] as f32).max(1.0));
-            let Some((at, lane)) = best_fit(&mut self.live, &self.sizes, &space, axes) else { break };
-            self.work += self.live.len() + 6;
-            if !self.take(self.batches[self.live[at].batch].items[lane], 4, &mut space.free) {
-                self.live[at].offer.priority[lane] = 0.0;
+            space.worth = free.dot(&prices[..axes]) as f32;
+            for (axis, free) in free.0[..axes].iter().map(|&free| (free as f32).max(0.5)).enumerate() {
+                (space.unit_shares[axis], space.weights[axis]) = (1.0 / free, weights[axis] * free * free);
             }
+            let Some(item) = best_fit(&mut self.live, &self.batches, &self.sizes, &space, axes) else { break };
+            self.work += self.live.len() + 6;
+            // The scan's test of the fit is not exact.
+            if !(packing.items[item as usize].load.fits(&free) && self.take(item, 4, &mut free)) {
+                self.set_priority(item, 0.0);
+                self.refused.push(item);
+            }
+        }
+        while let Some(item) = self.refused.pop() {
+            self.set_priority(item, self.merits[item as usize].priority);
         }
         self.contents.iter_mut().for_each(|(item, count)| *count = std::mem::take(&mut self.taken[*item as usize]));
         for &(item, count) in self.contents.iter().chain(&bin.contents) {
@@ -164,13 +171,17 @@ impl<'a> Filler<'a> {
         count < available
     }
 
+    fn set_priority(&mut self, item: u32, priority: f32) {
+        let place = self.place_of[item as usize];
+        self.batches[place / LANES].offer.priority[place % LANES] = priority;
+    }
+
     /// Takes a bin's contents out of what is left.
     pub fn consume(&mut self, contents: &[(u32, u32)]) {
         for &(item, count) in contents {
             self.left[item as usize] -= count;
             if self.left[item as usize] == 0 {
-                let place = self.place_of[item as usize];
-                self.batches[place / LANES].offer.priority[place % LANES] = 0.0;
+                self.set_priority(item, 0.0);
                 self.used_up += 1;
             }
         }
@@ -181,43 +192,45 @@ impl<'a> Filler<'a> {
 }
 
 /// The item with the greatest gain. Drops batches of which nothing fits.
-fn best_fit(live: &mut Vec<LiveBatch>, sizes: &[Block], space: &Space, axes: usize) -> Option<(usize, usize)> {
+fn best_fit(live: &mut Vec<u32>, batches: &[Batch], sizes: &[Scores], space: &Space, axes: usize) -> Option<u32> {
     // A known number of axes unrolls the innermost loop.
-    match axes {
-        2 => scan_batches::<2>(live, sizes, space, axes),
-        3 => scan_batches::<3>(live, sizes, space, axes),
-        4 => scan_batches::<4>(live, sizes, space, axes),
-        5 => scan_batches::<5>(live, sizes, space, axes),
-        _ => scan_batches::<0>(live, sizes, space, axes),
-    }
+    let leaders = match axes {
+        2 => scan_batches::<2>(live, batches, sizes, space, axes),
+        3 => scan_batches::<3>(live, batches, sizes, space, axes),
+        4 => scan_batches::<4>(live, batches, sizes, space, axes),
+        5 => scan_batches::<5>(live, batches, sizes, space, axes),
+        _ => scan_batches::<0>(live, batches, sizes, space, axes),
+    };
+    // Positive floats sort as their bits do. Of equal gains, the first batch's wins.
+    let key = |lane: usize| {
+        u64::from(leaders.gains[lane].to_bits()) << 32
+            | u64::from(!(leaders.batches[lane] * LANES as u32 + lane as u32))
+    };
+    let place = !((0..LANES).map(key).fold(0, u64::max) as u32) as usize;
+    (!live.is_empty()).then(|| batches[place / LANES].items[place % LANES])
 }
 
 /// `AXES` is `axes`, or zero for any.
 #[multiversion(targets("x86_64+avx2"))]
 fn scan_batches<const AXES: usize>(
-    live: &mut Vec<LiveBatch>,
-    sizes: &[Block],
+    live: &mut Vec<u32>,
+    batches: &[Batch],
+    sizes: &[Scores],
     space: &Space,
     axes: usize,
-) -> Option<(usize, usize)> {
+) -> Leaders {
     let axes = if AXES > 0 { AXES } else { axes };
-    let (mut best, mut best_gain, mut at) = (None, 0.0, 0);
-    while let Some(LiveBatch { batch, offer }) = live.get(at) {
-        let blocks = &sizes[batch * axes..][..axes];
-        let (gains, fitting, better) = match_target! {
-            "x86_64+avx2" => simd::avx2::fit_gains(blocks, space, offer, best_gain),
-            _ => simd::portable::fit_gains(blocks, space, offer, best_gain),
+    let (mut leaders, mut kept, listed) = (Leaders::default(), 0, &mut live[..]);
+    for at in 0..listed.len() {
+        let batch = listed[at];
+        let (blocks, offer) = (&sizes[batch as usize * axes..][..axes], &batches[batch as usize].offer);
+        let fits = match_target! {
+            "x86_64+avx2" => simd::avx2::enter_gains::<AXES>(blocks, space, offer, batch, &mut leaders),
+            _ => simd::portable::enter_gains::<AXES>(blocks, space, offer, batch, &mut leaders),
         };
-        for lane in simd::set_lanes(better) {
-            if gains[lane] > best_gain {
-                (best, best_gain) = (Some((at, lane)), gains[lane]);
-            }
-        }
-        if fitting == 0 {
-            live.swap_remove(at);
-        } else {
-            at += 1;
-        }
+        listed[kept] = batch;
+        kept += usize::from(fits);
     }
-    best
+    live.truncate(kept);
+    leaders
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::problem::{Bin, BinType, ClassSet, Item, Load, MOST_AXES, Packing};
 use crate::stop::Stop;
-use crate::tuning::PRICE_ROUNDS;
+use crate::tuning::{MOST_COMPARED_CLASSES, PRICE_ROUNDS};
 
 type Prices = [f64; MOST_AXES];
 
@@ -55,13 +55,26 @@ impl ItemValues {
             let accepting = if stop.is_due() { &[][..] } else { &accepting[class as usize] };
             accepting.iter().copied().filter(move |&at| support(&catalog.types[at].room) & needs == needs)
         };
-        let prices_for = |&want: &(u32, u32)| {
-            resource_prices(serving(want).map(|at| &catalog.types[at]).filter(is_priced), &demands[&want.1][..axes])
-        };
+        // Classes that differ only in their zones mostly have the same offers, and so the same prices.
+        let (mut distinct, mut numbers) = (Vec::new(), Vec::new());
+        for &want in &wants {
+            let priced = serving(want).map(|at| &catalog.types[at]).filter(is_priced);
+            let mut offers = Vec::from_iter(priced.map(|of_type| (of_type.price, &of_type.room.0[..axes])));
+            offers.dedup();
+            let market = (offers, want.1);
+            numbers.push(distinct.iter().take(MOST_COMPARED_CLASSES).position(|it| *it == market).unwrap_or_else(
+                || {
+                    distinct.push(market);
+                    distinct.len() - 1
+                },
+            ));
+        }
+        let prices: Vec<Prices> =
+            distinct.par_iter().map(|(offers, needs)| resource_prices(offers, &demands[needs][..axes])).collect();
         let mut groups = AHashMap::<(u32, u32), (Prices, f64)>::new();
         let mut cheapest = AHashMap::<u32, f64>::new();
         let mut of_resource = vec![Prices::default(); catalog.for_sale];
-        for (&want, prices) in wants.iter().zip(wants.par_iter().map(prices_for).collect::<Vec<_>>()) {
+        for (&want, prices) in wants.iter().zip(numbers.into_iter().map(|at| prices[at])) {
             for at in serving(want) {
                 (0..axes).for_each(|axis| of_resource[at][axis] = of_resource[at][axis].max(prices[axis]));
             }
@@ -113,19 +126,14 @@ impl ItemValues {
 }
 
 /// Multiplicative weights: a resource grows dearer while the best buy under the present prices is short of it.
-fn resource_prices<'a>(types: impl DoubleEndedIterator<Item = &'a BinType>, demand: &[f64]) -> Prices {
+fn resource_prices(offers: &[(f64, &[i32])], demand: &[f64]) -> Prices {
     let axes = demand.len();
     // The share of the demand that a dollar of each type covers. Large types come first, as they beat most others.
     let mut frontier: Vec<Prices> = Vec::new();
-    // Types of equal price and room stand together, and only one of them counts.
-    let mut last = None;
-    for bin_type in types
-        .rev()
-        .filter(|bin_type| last.replace((bin_type.price, &bin_type.room)) != Some((bin_type.price, &bin_type.room)))
-    {
+    for (price, room) in offers.iter().rev() {
         let mut coverage = Prices::default();
         for axis in (0..axes).filter(|&axis| demand[axis] > 0.0) {
-            coverage[axis] = f64::from(bin_type.room.0[axis]) / (demand[axis] * bin_type.price);
+            coverage[axis] = f64::from(room[axis]) / (demand[axis] * price);
         }
         let covers = |a: &Prices, b: &Prices| (0..axes).all(|axis| a[axis] >= b[axis]);
         if !frontier.iter().rev().any(|other| covers(other, &coverage)) {
