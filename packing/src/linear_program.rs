@@ -32,6 +32,13 @@ impl LinearProgram {
         Self { model, values: Vec::new(), duals: Vec::new(), objective: 0.0, is_infeasible: false, work: 0 }
     }
 
+    /// Prices the dual method by Devex weights. Exact ones take a solve for each row to set up, every time that the
+    /// method takes over from the primal one.
+    pub fn with_devex(mut self) -> Self {
+        self.model.take_if(|model| model.try_set_option("simplex_dual_edge_weight_strategy", 1).is_err());
+        self
+    }
+
     pub fn rows(&self) -> usize {
         self.model.as_ref().map_or(0, Model::num_rows)
     }

@@ -48,7 +48,7 @@ pub struct FlowProgram<'a> {
 impl<'a> FlowProgram<'a> {
     /// An item that nothing active takes costs `penalty`, which keeps the program feasible.
     pub fn new(demands: &'a [Demand], quotas: &'a [f64], least_used: &[i64], penalty: f64) -> Self {
-        let mut program = LinearProgram::new();
+        let mut program = LinearProgram::new().with_devex();
         let wanted = demands.iter().map(|demand| (demand.count, f64::INFINITY, Vec::new()));
         let floor = |(all, &least): (&f64, &i64)| if least > 0 { least as f64 / all } else { f64::NEG_INFINITY };
         let limited = quotas.iter().zip(least_used).map(floor).map(|floor| (floor, 1.0, Vec::new()));

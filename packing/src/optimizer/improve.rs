@@ -34,6 +34,33 @@ impl<'m> Optimizer<'m> {
     /// Starts over from the flow LP's mix of bins, if that is cheaper, at once or after a short search of both.
     pub fn restart_from_flow(&mut self, work: u64, stop: Stop) {
         let (packing, catalog) = (&self.merged.packing, self.merged.packing.catalog);
+        let method = Method::Search { work: ROUND_WORK.min(work / 4), patience: PATIENCE };
+        let searched = |bins: &[Bin]| {
+            let mut rounds = Rounds::new(packing, &self.saturated, bins.to_vec(), self.seed);
+            (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, Division::new(BINS_IN_A_PART, 1), stop));
+            rounds.bins
+        };
+        let are_few = |bins: &[Bin]| bins.iter().filter(|bin| catalog.is_new(bin)).count() <= MOST_RIVAL_BINS;
+        // Limits make the LP slow, and its rounding seldom cheaper at once, so there the search does not wait for it.
+        let starts_early = !packing.limits.is_empty() && are_few(&self.bins);
+        let (rounded, own) =
+            rayon::join(|| self.rounded_flow(work, stop), || starts_early.then(|| searched(&self.bins)));
+        let cost = catalog.cost(&self.bins);
+        let (rival, own) = match rounded {
+            Some(rounded) if catalog.cost(&rounded) < cost => (Some(rounded), own),
+            Some(rounded) if catalog.cost(&rounded) < cost * RIVAL_RATIO && are_few(&rounded) => {
+                rayon::join(|| Some(searched(&rounded)), || own.or_else(|| Some(searched(&self.bins))))
+            }
+            _ => (None, own),
+        };
+        if let Some(best) = own.into_iter().chain(rival).min_by(|a, b| catalog.cost(a).total_cmp(&catalog.cost(b))) {
+            self.bins = best;
+        }
+    }
+
+    /// With every existing bin. `None` if it leaves an item out or exceeds a quota.
+    fn rounded_flow(&self, work: u64, stop: Stop) -> Option<Vec<Bin>> {
+        let (packing, catalog) = (&self.merged.packing, self.merged.packing.catalog);
         let before = catalog.quotas_after(&self.bins);
         let used = catalog.quotas.iter().zip(&before).map(|(all, left)| all - left);
         let least_used: Vec<i64> =
@@ -43,23 +70,7 @@ impl<'m> Optimizer<'m> {
         let within_limits =
             before.iter().zip(catalog.quotas_after(&rounded)).all(|(before, after)| after >= 0.min(*before));
         let places_all = packing.left_out(&rounded).iter().all(|left| *left == 0);
-        if !within_limits || !places_all {
-            return;
-        }
-        let (cost, rival_cost) = (catalog.cost(&self.bins), catalog.cost(&rounded));
-        let bought = rounded.iter().filter(|bin| catalog.is_new(bin)).count();
-        if rival_cost < cost {
-            self.bins = catalog.with_unused(rounded);
-        } else if rival_cost < cost * RIVAL_RATIO && bought <= MOST_RIVAL_BINS {
-            let method = Method::Search { work: ROUND_WORK.min(work / 4), patience: PATIENCE };
-            let searched = |bins| {
-                let mut rounds = Rounds::new(packing, &self.saturated, bins, self.seed);
-                (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, Division::new(BINS_IN_A_PART, 1), stop));
-                rounds.bins
-            };
-            let (own, rival) = rayon::join(|| searched(self.bins.clone()), || searched(catalog.with_unused(rounded)));
-            self.bins = if catalog.cost(&rival) < catalog.cost(&own) { rival } else { own };
-        }
+        (within_limits && places_all).then(|| catalog.with_unused(rounded))
     }
 
     /// Follows the schedule until it has spent this share of its work or, under a time limit, all the time. Stops once
