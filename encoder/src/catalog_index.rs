@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ahash::{AHashMap, AHashSet};
 use podpack_model::{Catalog, InstanceType, Offering, Pool, Price, Resources, Text, keys};
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
-/// Most keys have no more values than this, which are quicker to compare than to hash.
+/// Most keys have no more values than this, whose addresses are quicker to compare than a text is to hash.
 const FEW_VALUES: usize = 8;
 
 /// Catalogs whose index outlives one solve.
@@ -75,38 +76,49 @@ impl TypeValues {
         for values in entries {
             let start = column.codes.len();
             for value in values {
-                let among_first = column.texts.iter().take(FEW_VALUES).position(|text| text == value);
+                let among_first = column.texts.iter().take(FEW_VALUES).position(|text| Arc::ptr_eq(text, value));
                 let code = among_first.unwrap_or_else(|| {
                     *known.entry(&**value).or_insert_with(|| {
                         column.texts.push(value.clone());
                         column.texts.len() - 1
                     })
                 }) as u32;
-                if !column.codes[start..].contains(&code) {
-                    column.codes.push(code);
-                }
+                column.add(start, code);
             }
-            column.has_choice |= column.codes.len() > start + 1;
-            column.starts.push(column.codes.len() as u32);
+            column.close(start);
         }
         column
     }
 
-    /// These entries alone, with the codes in the order in which they then appear.
-    fn select(&self, entries: impl Iterator<Item = usize>) -> Self {
+    /// An entry for each group of these entries, with the codes in the order in which they then appear.
+    fn select<G: IntoIterator<Item = usize>>(&self, groups: impl Iterator<Item = G>) -> Self {
         let mut column = Self { starts: vec![0], ..Self::default() };
         let mut renumbered = vec![None; self.texts.len()];
-        for codes in entries.map(|entry| self.of(entry)) {
-            column.codes.extend(codes.iter().map(|&code| {
-                *renumbered[code as usize].get_or_insert_with(|| {
+        for group in groups {
+            let codes = group.into_iter().flat_map(|entry| self.of(entry));
+            let start = column.codes.len();
+            for &code in codes {
+                let code = *renumbered[code as usize].get_or_insert_with(|| {
                     column.texts.push(self.texts[code as usize].clone());
                     column.texts.len() as u32 - 1
-                })
-            }));
-            column.has_choice |= codes.len() > 1;
-            column.starts.push(column.codes.len() as u32);
+                });
+                column.add(start, code);
+            }
+            column.close(start);
         }
         column
+    }
+
+    /// Adds a value to the entry whose codes begin at `start`, unless it has it.
+    fn add(&mut self, start: usize, code: u32) {
+        if !self.codes[start..].contains(&code) {
+            self.codes.push(code);
+        }
+    }
+
+    fn close(&mut self, start: usize) {
+        self.has_choice |= self.codes.len() > start + 1;
+        self.starts.push(self.codes.len() as u32);
     }
 
     #[inline]
@@ -132,6 +144,9 @@ pub struct CatalogIndex {
     /// Cheapest first.
     pub rows: Vec<Row>,
     offering_keys: AHashSet<Text>,
+    /// For each type, the place of its first offering among all.
+    first_offerings: Vec<usize>,
+    offering_values: Memo<TypeValues>,
     type_values: Memo<TypeValues>,
     row_values: Memo<TypeValues>,
     capacity: Memo<[i64]>,
@@ -152,10 +167,13 @@ impl CatalogIndex {
             }
         }
         rows.sort_by_key(|row| row.price);
+        let counts = catalog.types.iter().map(|described| described.offerings.len());
         Self {
+            first_offerings: counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect(),
             catalog,
             rows,
             offering_keys,
+            offering_values: Memo::default(),
             type_values: Memo::default(),
             row_values: Memo::default(),
             capacity: Memo::default(),
@@ -169,10 +187,12 @@ impl CatalogIndex {
         let types = self.catalog.types.iter();
         let build = || match key {
             keys::INSTANCE_TYPE => TypeValues::collect(types.map(|described| [&described.name])),
-            _ if self.offering_keys.contains(key) => TypeValues::collect(types.map(|described| {
-                let available = described.offerings.iter().filter(|offering| offering.available);
-                available.filter_map(move |offering| self.offering_value(described, offering, key))
-            })),
+            _ if self.offering_keys.contains(key) => {
+                let available = |(described, &first): (&'_ InstanceType, _)| -> SmallVec<[usize; 16]> {
+                    (first..).zip(&described.offerings).filter(|(_, it)| it.available).map(|(at, _)| at).collect()
+                };
+                self.offering_values(key).select(types.zip(&self.first_offerings).map(available))
+            }
             _ => TypeValues::collect(types.map(|described| described.labels.get(key).into_iter().flatten())),
         };
         remember(&self.type_values, key, || Arc::new(build()), |column| !column.texts.is_empty())
@@ -181,15 +201,17 @@ impl CatalogIndex {
     /// For each row, its value of a key that offerings carry; `None` for any other key.
     pub fn row_values(&self, key: &str) -> Option<Arc<TypeValues>> {
         let build = || {
-            // The catalog is read in its own order, in which it lies in memory.
-            let listed =
-                self.catalog.offerings().map(|(described, offering)| self.offering_value(described, offering, key));
-            let mut firsts = vec![0];
-            self.catalog.types.iter().for_each(|it| firsts.push(firsts[firsts.len() - 1] + it.offerings.len()));
-            let entries = self.rows.iter().map(|row| firsts[row.instance_type as usize] + row.offering as usize);
-            Arc::new(TypeValues::collect(listed).select(entries))
+            let place = |row: &Row| [self.first_offerings[row.instance_type as usize] + row.offering as usize];
+            Arc::new(self.offering_values(key).select(self.rows.iter().map(place)))
         };
         self.offering_keys.contains(key).then(|| remember(&self.row_values, key, build, |_| true))
+    }
+
+    /// For each offering, in the catalog's own order, in which it lies in memory.
+    fn offering_values(&self, key: &str) -> Arc<TypeValues> {
+        let values =
+            self.catalog.offerings().map(|(described, offering)| self.offering_value(described, offering, key));
+        remember(&self.offering_values, key, || Arc::new(TypeValues::collect(values)), |_| true)
     }
 
     fn offering_value<'a>(&self, described: &'a InstanceType, offering: &'a Offering, key: &str) -> Option<&'a Text> {

@@ -90,12 +90,12 @@ impl Mask {
 
     #[inline]
     pub fn intersects(&self, other: &Self) -> bool {
-        self.words().iter().zip(other.words()).any(|(a, b)| a & b != 0)
+        any_bit(self.words(), other.words(), |a, b| a & b)
     }
 
     #[inline]
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.words().iter().zip(other.words()).all(|(a, b)| a & !b == 0)
+        !any_bit(self.words(), other.words(), |a, b| a & !b)
     }
 
     #[inline]
@@ -116,6 +116,12 @@ impl Mask {
     #[inline]
     pub fn ones(&self) -> impl Iterator<Item = usize> + Clone {
         bits_of(self.words().iter().copied())
+    }
+
+    /// The members from this word on, in ascending order.
+    #[inline]
+    pub fn ones_from_word(&self, word: usize) -> impl Iterator<Item = usize> + Clone {
+        bits_of(self.words()[word..].iter().copied()).map(move |bit| 64 * word + bit)
     }
 
     /// The members that `other` has too, in ascending order.
@@ -153,6 +159,14 @@ fn bits_of(mut words: impl Iterator<Item = u64> + Clone) -> impl Iterator<Item =
     })
 }
 
+/// Looks at eight words in one step, which the compiler does with vector instructions.
+#[inline]
+fn any_bit(left: &[u64], right: &[u64], combine: impl Fn(u64, u64) -> u64) -> bool {
+    let any = |left: &[u64], right: &[u64]| left.iter().zip(right).fold(0, |bits, (a, b)| bits | combine(*a, *b)) != 0;
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<8>(), right[..left.len()].as_chunks::<8>());
+    left.iter().zip(right).any(|(left, right)| any(left, right)) || any(left_rest, right_rest)
+}
+
 #[multiversion(targets("x86_64+avx2"))]
 fn and_words(into: &mut [u64], other: &[u64]) {
     into.iter_mut().zip(other).for_each(|(a, b)| *a &= b);
@@ -177,7 +191,7 @@ mod tests {
     #[test]
     fn masks_agree_with_sets() {
         let mut random = fastrand::Rng::with_seed(7);
-        for len in [0, 1, 63, 64, 65, 300, 1024] {
+        for len in [0, 1, 63, 64, 65, 300, 700, 1024] {
             for density in [0, 3, 50, 100] {
                 let mut draw = || (0..len).filter(|_| random.u32(..100) < density).collect::<BTreeSet<usize>>();
                 let (left, right) = (draw(), draw());
@@ -192,6 +206,7 @@ mod tests {
                 assert_eq!(after(Mask::and_not), &left - &right);
                 assert_eq!(after(|a, b| a.retain(|bit| b.has(bit))), &left & &right);
                 assert_eq!(a.shared_ones(&b).collect::<BTreeSet<_>>(), &left & &right);
+                assert!(a.ones_from_word(len / 128).eq(left.range(len / 128 * 64..).copied()));
                 assert_eq!(a.intersects(&b), !left.is_disjoint(&right));
                 assert_eq!(a.is_subset(&b), left.is_subset(&right));
                 assert_eq!((a.count(), a.first()), (left.len(), left.first().copied()));

@@ -106,7 +106,7 @@ impl<'p> Passes<'p> {
         let (reserved, held) = (&self.table.templates[claim.template].reserved, &claim.allotment.held);
         let is_held =
             |row| reserved.binary_search_by_key(&row, |it| it.0).is_ok_and(|at| held.contains(&reserved[at].1));
-        let mut rows = self.table.rows(shape).filter(move |&(row, _)| held.is_empty() || is_held(row));
+        let mut rows = self.table.rows(shape, load).filter(move |&(row, _)| held.is_empty() || is_held(row));
         // A type's offerings are mostly adjacent, and whether it fits is the same for all of them.
         let mut last = None;
         std::iter::from_fn(move || {

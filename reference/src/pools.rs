@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ahash::AHashMap;
-use podpack_encoder::{Mask, Problem, Table, UNLIMITED};
+use podpack_encoder::{CPU, MEMORY, Mask, Problem, Table, UNLIMITED};
 use podpack_model::{Pool, Text, keys};
 
 use crate::catalog_view::{CatalogSubset, CatalogView};
@@ -70,10 +70,18 @@ impl<'p> ShapeTable<'p> {
         let limits = pool.limits.iter().filter(|(resource, _)| ***resource != *keys::NODES);
         let limits = limits.map(|(name, limit)| Limit { left: left(name, limit), capacity: index.capacity(name) });
         let daemons = self.daemon_types(catalog, taints, requirements, &subset.types);
+        let room = self.room(catalog, &subset.types, &daemons);
+        let most_room = index.rows.chunks(64).scan([0; 2], |most: &mut [i64; 2], rows| {
+            for free in rows.iter().map(|row| room.row(row.instance_type as usize)) {
+                *most = [most[0].max(free[CPU]), most[1].max(free[MEMORY])];
+            }
+            Some(*most)
+        });
         self.templates.push(Template {
             pool: at,
             empty_shape: 0,
-            room: self.room(catalog, &subset.types, &daemons),
+            most_room: most_room.collect(),
+            room,
             limits: limits.collect(),
             nodes_left: pool.limits.stated(keys::NODES).map_or(i64::MAX, |limit| left(keys::NODES, limit)),
             min_values,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use podpack_encoder::{Mask, Problem, SharedMask, Target, tolerates};
+use podpack_encoder::{CPU, MEMORY, Mask, Problem, SharedMask, Target, tolerates};
 use podpack_model::{Effect, Taint, Toleration};
 use smallvec::SmallVec;
 
@@ -146,11 +146,15 @@ impl<'p> ShapeTable<'p> {
         &self.shapes[shape].subset.types
     }
 
-    /// The available offerings that meet a claim's requirements, cheapest first, each with its type.
-    pub fn rows(&self, shape: ShapeId) -> impl Iterator<Item = (usize, usize)> {
+    /// The available offerings that meet a claim's requirements, cheapest first, each with its type. It skips most of
+    /// those that are too small for the load.
+    pub fn rows(&self, shape: ShapeId, load: &[i64]) -> impl Iterator<Item = (usize, usize)> {
         let Shape { template, subset, .. } = &self.shapes[shape];
-        let view = template.map(|template| &self.catalogs[self.templates[template].catalog]);
-        let typed = subset.rows.ones().filter_map(move |row| Some((row, view?.type_of(row))));
+        let template = template.map(|template| &self.templates[template]);
+        let is_too_small = |most: &[i64; 2]| most[0] < load[CPU] || most[1] < load[MEMORY];
+        let first = template.map_or(0, |template| template.most_room.partition_point(is_too_small));
+        let view = template.map(|template| &self.catalogs[template.catalog]);
+        let typed = subset.rows.ones_from_word(first).filter_map(move |row| Some((row, view?.type_of(row))));
         typed.filter(|&(_, instance_type)| subset.types.has(instance_type))
     }
 

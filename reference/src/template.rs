@@ -17,6 +17,8 @@ pub struct Template {
     pub empty_shape: ShapeId,
     /// For each type of the catalog, what it has free once its daemons are served.
     pub room: Table,
+    /// For each 64 rows, the most CPU and memory that is free in those or any cheaper row.
+    pub most_room: Vec<[i64; 2]>,
     pub limits: Vec<Limit>,
     /// What is left of the limit on the number of nodes.
     pub nodes_left: i64,
