@@ -96,8 +96,9 @@ fn run(cli: Cli, provenance: &Provenance) -> anyhow::Result<Exit> {
     let threads = cli.threads.map_or(0, usize::from);
     rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
     match cli.command {
-        Command::Solve(args) => cli::solve::solve(args, provenance),
-        Command::Repack(args) => cli::solve::repack(args, provenance),
+        // On one of the pool's threads, a solve reuses the memory that reading freed, and hands no work over.
+        Command::Solve(args) => rayon::scope(|_| cli::solve::solve(args, provenance)),
+        Command::Repack(args) => rayon::scope(|_| cli::solve::repack(args, provenance)),
         #[cfg(feature = "cluster")]
         Command::Apply(args) => cli::apply::run(args, provenance),
         #[cfg(all(feature = "server", feature = "cluster"))]

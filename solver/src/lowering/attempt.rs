@@ -1,5 +1,7 @@
 //! One set of pins, and the best packing of them found so far.
 
+use std::cmp::Reverse;
+
 use podpack_encoder::{Problem, Target};
 use podpack_packing::{Bin, BinType, Catalog, Item, Optimizer, Packing, Subset, construct, construct_within, top_up};
 
@@ -12,7 +14,7 @@ use crate::clock::Clock;
 use crate::draft::Draft;
 use crate::rules::Valid;
 use crate::spot_share::{self, SpotCap};
-use crate::tuning::{MOST_POLISHED_NODES, polish_work};
+use crate::tuning::{MOST_POLISHED_ENTRIES, MOST_POLISHED_NODES, polish_work};
 
 pub(crate) struct Attempt<'p> {
     lowering: Lowering<'p>,
@@ -142,7 +144,13 @@ impl<'p> Attempt<'p> {
     pub fn polish(&mut self, seed: u64, clock: Clock) {
         self.bins.sort_by_key(|bin| !self.catalog.is_new(bin));
         let new = self.bins.partition_point(|bin| self.catalog.is_new(bin));
-        let first = new.saturating_sub(MOST_POLISHED_NODES);
+        let mut entries = 0;
+        let is_polished = |bin: &&Bin| {
+            let before = entries;
+            entries += bin.contents.len();
+            before < MOST_POLISHED_ENTRIES
+        };
+        let first = new - self.bins[..new].iter().rev().take(MOST_POLISHED_NODES).take_while(is_polished).count();
         let work = polish_work(pods_in(&self.bins[first..]));
         self.refine_from(first, seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
     }
@@ -160,12 +168,12 @@ impl<'p> Attempt<'p> {
     /// that a search by price keeps the weights. Returns the quotas that must stay used up, or pods on lighter pools
     /// would break the weight order.
     fn hold_weights(&mut self, clock: Clock) -> Vec<bool> {
-        let (packing, for_sale) = (self.packing(), &self.catalog.types[..self.catalog.for_sale]);
-        let left = self.catalog.quotas_after(&self.bins);
-        let mut saturated = vec![false; left.len()];
+        let mut saturated = vec![false; self.catalog.quotas.len()];
         if !self.has_weights() {
             return saturated;
         }
+        let (packing, for_sale) = (self.packing(), &self.catalog.types[..self.catalog.for_sale]);
+        let left = self.catalog.quotas_after(&self.bins);
         let lightest = for_sale.iter().map(|offered| offered.tier).min();
         let takes = |offered: &BinType, item: &Item| offered.accepts(item.class) && item.load.fits(&offered.room);
         let mut lightest_now = vec![i32::MAX; packing.items.len()];
@@ -176,16 +184,19 @@ impl<'p> Attempt<'p> {
         }
         let items = || packing.items.iter().zip(lightest_now.iter().copied());
         for full in for_sale.iter().filter(|offered| Some(offered.tier) > lightest && !offered.is_affordable(&left)) {
-            if items().any(|(item, now)| now < full.tier && takes(full, item)) {
-                full.charges.iter().for_each(|&(at, taken)| saturated[at as usize] |= taken > left[at as usize]);
+            let used_up =
+                || full.charges.iter().filter(|&&(at, taken)| taken > left[at as usize]).map(|it| it.0 as usize);
+            if used_up().any(|at| !saturated[at]) && items().any(|(item, now)| now < full.tier && takes(full, item)) {
+                used_up().for_each(|at| saturated[at] = true);
             }
         }
         let is_open = |offered: &&BinType| {
             offered.is_affordable(&left) || offered.charges.iter().all(|charge| !saturated[charge.0 as usize])
         };
+        let mut open = Vec::from_iter(for_sale.iter().filter(is_open));
+        open.sort_by_key(|offered| Reverse(offered.tier));
         let floor = |(item, now): (&Item, i32)| {
-            let open = for_sale.iter().filter(is_open).filter(|offered| takes(offered, item));
-            open.map(|offered| offered.tier).max().unwrap_or(i32::MIN).min(now)
+            open.iter().find(|offered| takes(offered, item)).map_or(i32::MIN, |heaviest| heaviest.tier).min(now)
         };
         let floors: Vec<i32> = items().map(floor).collect();
         let targets: Vec<Target> = self.bins.iter().map(|bin| self.catalog.type_of(bin).id).collect();

@@ -5,9 +5,12 @@ use podpack_encoder::{ClassId, Mask, Problem, Target};
 
 use super::quotas::Quotas;
 
+/// The masks of this many families are kept, since each may take a bit for a million offerings.
+const MOST_FAMILIES: usize = 64;
+
 pub(crate) struct Substitutes<'p> {
     problem: &'p Problem,
-    families: AHashMap<u32, Vec<Target>>,
+    families: AHashMap<u32, Mask>,
 }
 
 impl<'p> Substitutes<'p> {
@@ -22,10 +25,13 @@ impl<'p> Substitutes<'p> {
         let members = || {
             let quotas = Quotas::after(problem, &[]);
             let of_pool = problem.of_pool[problem.offerings.list[offering].pool as usize].ones();
-            of_pool.filter(|&at| problem.offerings.list[at].family == family && quotas.afford(problem, at)).collect()
+            let of_family = of_pool.filter(|&at| problem.offerings.list[at].family == family);
+            Mask::of(problem.targets(), of_family.filter(|&at| quotas.afford(problem, at)))
         };
-        let mut substitutes =
-            Mask::of(problem.targets(), self.families.entry(family).or_insert_with(members).iter().copied());
+        if self.families.len() > MOST_FAMILIES {
+            self.families.clear();
+        }
+        let mut substitutes = self.families.entry(family).or_insert_with(members).clone();
         Self::keep_same_daemons(problem, &mut substitutes, offering);
         substitutes
     }
