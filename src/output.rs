@@ -47,7 +47,7 @@ impl PlainFormat {
 pub fn write_report(out: &mut dyn Write, format: Format, report: &Report) -> Result<()> {
     match format {
         Format::Table => Ok(table::write(out, report)?),
-        Format::Json => write_json(out, report.plan),
+        Format::Json => Ok(podpack_model::write_plan_json(out, report.plan)?),
         Format::Yaml => write_yaml(out, report.plan),
         Format::Nodeclaims => nodeclaims::write(out, report, warn),
         Format::Fleets => fleets::write(out, report, warn),

@@ -8,7 +8,7 @@ use clap::{Args, FromArgMatches};
 use podpack::pipeline;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
 use podpack_ingest::{Change, Comparison, ReadOptions, Reader};
-use podpack_model::{Catalog, Deadline, Plan, Text, Warning, WarningCode};
+use podpack_model::{Catalog, Deadline, Plan, Text, Warning, WarningCode, write_plan_json};
 use podpack_report::nodeclaims::Claims;
 use podpack_report::{unsteered, verdict, write_json};
 use podpack_solver::CatalogCache;
@@ -200,7 +200,7 @@ impl Planner {
         }
 
         let json = match query.output {
-            Output::Json => to_json(&plan, &deadlines.answer)?,
+            Output::Json => buffered(&deadlines.answer, |out| Ok(write_plan_json(out, &plan)?))?,
             Output::Nodeclaims => {
                 let claims = Claims::of(&snapshot, &plan).map_err(|error| Refusal::bad_request(error.to_string()))?;
                 plan.warnings.extend(claims.warnings);
@@ -219,8 +219,12 @@ fn take_plan(reader: &mut Reader) -> Result<Plan, Refusal> {
 }
 
 fn to_json(value: &impl Serialize, deadline: &Deadline) -> Result<Vec<u8>, Refusal> {
+    buffered(deadline, |out| write_json(out, value))
+}
+
+fn buffered(deadline: &Deadline, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> Result<Vec<u8>, Refusal> {
     let mut out = Interruptible { bytes: Vec::new(), deadline };
-    match write_json(&mut out, value) {
+    match write(&mut out) {
         Ok(()) => Ok(out.bytes),
         Err(_) if deadline.has_passed() => Err(Refusal::bad_request("the client left")),
         Err(error) => Err(Refusal::internal(error)),

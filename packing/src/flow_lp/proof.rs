@@ -80,14 +80,13 @@ impl FlowRelaxation<'_> {
 
     fn holds_at_most(&self, bin_type: usize, worth: f64, duals: &RoomPrices) -> bool {
         let mut left = worth - dot(&self.supplies[bin_type].room, &duals.of_unit);
-        if left < 0.0 {
-            return false;
+        left >= 0.0 && {
+            let (of_type, counts) = (&self.packing.catalog.types[bin_type], self.packing.initial_counts(bin_type));
+            duals.surpluses.iter().all(|&(item, surplus)| {
+                left -= surplus * self.cap(item, of_type, &counts);
+                left >= 0.0
+            })
         }
-        let (of_type, counts) = (&self.packing.catalog.types[bin_type], self.packing.initial_counts(bin_type));
-        duals.surpluses.iter().all(|&(item, surplus)| {
-            left -= surplus * self.cap(item, of_type, &counts);
-            left >= 0.0
-        })
     }
 
     /// Taken `one_by_one`, which is slower, existing bins hold less than their merged room does.

@@ -1,5 +1,7 @@
 //! Problems to test on.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use podpack_packing::{BinType, Catalog, Item, Limit, Load, Membership, Packing};
 
@@ -42,9 +44,14 @@ impl Instance {
 
     /// Up to eight copies, with two classes, and now and then a limit, a quota and existing bins. Prices are whole.
     pub fn random(seed: u64) -> Self {
+        Self::with_types(seed, 1..=3)
+    }
+
+    /// The same, with so many types for sale.
+    pub fn with_types(seed: u64, for_sale: RangeInclusive<usize>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let quotas = Vec::from_iter(rng.bool().then(|| rng.i64(2..7)));
-        let (for_sale, existing) = (rng.usize(1..=3), rng.usize(..4).saturating_sub(1));
+        let (for_sale, existing) = (rng.usize(for_sale), rng.usize(..4).saturating_sub(1));
         let bin_type = |id: usize| {
             let room = [rng.i32(8..20), rng.i32(8..20)];
             let mut bin_type = BinType { id, room: load(room), ..BinType::default() };
@@ -76,6 +83,13 @@ impl Instance {
         let Item { load, class, .. } = self.items[0];
         self.items.iter_mut().for_each(|item| (item.load, item.class) = (load, class));
         self
+    }
+
+    /// Two items in bins of the largest room, which they exceed together by `excess`.
+    pub fn of_halves(excess: i32) -> Self {
+        let room = Load::MOST as i32;
+        let items = vec![item([room / 2; 2], 1, None), item([room / 2 + excess, 1], 1, None)];
+        Self { catalog: one_class(&[1], |_| room), items, limits: Vec::new() }
     }
 
     /// Services of two copies that may not share a bin. Two items fit a bin, at a dollar, and leave a fifth of it free.

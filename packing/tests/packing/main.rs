@@ -39,6 +39,15 @@ fn construction_packs_every_item_and_breaks_no_rule() {
 }
 
 #[test]
+fn construction_tells_sizes_apart_that_are_equal_as_floats() {
+    for (excess, needed) in [(0, 1), (1, 2)] {
+        let instance = Instance::of_halves(excess);
+        let (packing, bins) = (instance.packing(), construct(&instance.packing(), NEVER));
+        assert_eq!((check(&packing, &bins), bins.len()), (Ok(0), needed));
+    }
+}
+
+#[test]
 fn construction_buys_few_more_bins_than_the_largest_service_needs() {
     let instance = Instance::with_services(&[30, 28, 27, 25, 25, 22, 20, 20, 12, 9]);
     let (packing, bins) = (instance.packing(), construct(&instance.packing(), NEVER));
@@ -94,6 +103,20 @@ fn no_solution_costs_less_than_a_bound() {
         by_columns > 1.01 * by_flow
     });
     assert!(tighter_by_columns > SEEDS / 10);
+}
+
+#[test]
+fn no_solution_costs_less_than_the_flow_bound_where_a_few_types_rule_most_others_out() {
+    let is_tight = |&seed: &u64| {
+        let instance = Instance::with_types(seed, 40..=60);
+        let (packing, least_used) = (instance.packing(), vec![0; instance.packing().catalog.quotas.len()]);
+        let optimum = optimum(&packing, 0).unwrap();
+        // Without work, the first prices must prove it, and they make most types look cheap.
+        let [early, late] = [0, AMPLE].map(|work| flow_bound(&packing, &least_used, work, NEVER));
+        assert!(early <= late && late <= optimum, "{seed}: {early} and {late} for {optimum}");
+        late > 0.95 * optimum
+    };
+    assert!((0..SEEDS).into_par_iter().filter(is_tight).count() as u64 > SEEDS / 20);
 }
 
 #[test]
