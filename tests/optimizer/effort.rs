@@ -62,6 +62,19 @@ fn a_plan_that_has_become_wasteful_or_invalid_is_not_kept() {
 }
 
 #[test]
+fn a_plan_that_gives_up_a_new_preference_is_not_kept_however_cheap() {
+    let web = |spec| {
+        let cluster = Cluster::new().pool("general", json!({})).instance_type("cheap", 4, 16, 0.1, &["a"]);
+        cluster.instance_type("dear", 4, 16, 0.2, &["b"]).deployment("web", 12, 1000, GIB, spec)
+    };
+    let in_b = json!({"matchExpressions": [{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["b"]}]});
+    let preferred = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": in_b}]});
+    let earlier = web(json!({})).solve(Strategy::Optimize);
+    let later = from(&web(json!({"affinity": {"nodeAffinity": preferred}})), &earlier, None);
+    assert_eq!((earlier.summary.hourly_cost, later.summary.hourly_cost), (0.3, 0.6));
+}
+
+#[test]
 fn an_earlier_plan_that_repeats_or_invents_things_is_harmless() {
     let mut earlier = many_services().solve(Strategy::Fast);
     earlier.placements.extend(earlier.placements.clone());

@@ -58,12 +58,6 @@ impl<'p> Amendments<'p> {
         Self { drafts, ..self }
     }
 
-    /// The incumbent as [`Self::prefer`] would leave it, if that is an amendment which only a cheaper plan can outrank.
-    pub fn complete_plan<'i>(&self, incumbent: &Incumbent<'i>) -> Option<Incumbent<'i>> {
-        let mut amended = incumbent.clone();
-        (self.prefer(&mut amended) && amended.score.is_complete()).then_some(amended)
-    }
-
     /// Makes the incumbent the one that moves fewest pods among those within the margin of the cheapest plan known.
     /// Returns whether there is one.
     pub fn prefer(&self, incumbent: &mut Incumbent) -> bool {

@@ -35,11 +35,7 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         || rayon::join(|| (!proves_first).then(|| steps.pack_afresh(None)), baseline),
         || options.earlier.as_deref().and_then(amend),
     );
-    if let Some(mut amended) = amendments.as_ref().and_then(|amendments| amendments.complete_plan(&incumbent))
-        && let Some(proof) =
-            proof.take_if(|it| it.holds_for(&amended) && it.is_within(amended.score.cost, options.margin()))
-    {
-        proof.conclude(&mut amended, clock);
+    if let Some(amended) = amendments.as_ref().and_then(|it| steps.keep_if_proven(&incumbent, it, &mut proof)) {
         return amended;
     }
     let first = first.unwrap_or_else(|| steps.pack_afresh(None));
@@ -78,6 +74,21 @@ struct Steps<'p> {
 }
 
 impl<'p> Steps<'p> {
+    /// The amended plan with its bounds, if the `proof` about a complete baseline shows that no plan saves the margin.
+    fn keep_if_proven<'i>(
+        &self,
+        baseline: &Incumbent<'i>,
+        amendments: &Amendments,
+        proof: &mut Option<Proof<'p>>,
+    ) -> Option<Incumbent<'i>> {
+        let mut amended = proof.as_ref().map(|_| baseline.clone())?;
+        amendments.prefer(&mut amended).then_some(())?;
+        let is_enough =
+            |it: &mut Proof| it.holds_for(&amended) && it.is_within(amended.score.cost, self.options.margin());
+        proof.take_if(is_enough)?.conclude(&mut amended, self.clock);
+        Some(amended)
+    }
+
     /// Offers the amendments, first with no pod moved and then with a few. Returns the proof that a search would not
     /// save enough to move more, if the flow LP gives it.
     fn keep_if_near_enough(
