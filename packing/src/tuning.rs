@@ -14,6 +14,9 @@ pub const GREEDY_WORK_AN_ITEM: usize = 100;
 pub const MOST_PASSES: usize = 6;
 /// No further pass is made once the cost is within this factor of the items' first values. Nearer to 1 is slower.
 pub const GOOD_PASS: f64 = 1.04;
+/// While every pass exceeds those values by this factor, there is this much more work. Such a pass is often 4% too dear.
+pub const POOR_PASS: f64 = 1.07;
+pub const POOR_PASS_WORK: usize = 200_000;
 /// Another bin type is tried only if it may beat the best fill by this factor. Nearer to 1 is slower.
 pub const NEAR_ENOUGH: f64 = 1.005;
 /// How much of a bin type's estimate survives one poor fill. Lower is quicker, and gives up on good types by chance.

@@ -10,7 +10,9 @@ use super::pass::{Pass, Purchases};
 use super::values::ItemValues;
 use crate::problem::{Item, Packing};
 use crate::stop::Stop;
-use crate::tuning::{AMPLE_BINS, GOOD_PASS, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, MOST_PASSES};
+use crate::tuning::{
+    AMPLE_BINS, GOOD_PASS, GREEDY_LEAST_WORK, GREEDY_WORK_AN_ITEM, MOST_PASSES, POOR_PASS, POOR_PASS_WORK,
+};
 
 struct Outcome {
     /// The items left out, and the cost.
@@ -80,7 +82,7 @@ fn best_pass(
     };
     let elsewhere: Vec<Option<f64>> = packing.items.iter().zip(&values.of_item).map(elsewhere).collect();
     let least: f64 = values.of_item.iter().zip(left).map(|(value, left)| value * f64::from(*left)).sum();
-    let mut work_left = GREEDY_LEAST_WORK + GREEDY_WORK_AN_ITEM * left.iter().sum::<u32>() as usize;
+    let (budget, mut spent) = (GREEDY_LEAST_WORK + GREEDY_WORK_AN_ITEM * left.iter().sum::<u32>() as usize, 0);
     let mut best: Option<Outcome> = None;
     // What a tier that runs out packs badly, the next one makes up for.
     let passes = if lower.is_empty() { MOST_PASSES } else { 1 };
@@ -96,8 +98,10 @@ fn best_pass(
             loss = value.map_or((loss.0 + left, loss.1), |value| (loss.0, loss.1 + value * f64::from(left)));
         }
         let work = work + 20 * (tier.len() + left.len());
-        work_left = work_left.saturating_sub(work);
-        let is_last = number == passes || work_left < work || loss <= (0, least * GOOD_PASS);
+        spent += work;
+        let is_poor = best.iter().map(|best| best.loss).chain([loss]).all(|loss| loss.1 > least * POOR_PASS);
+        let is_spent = spent + work > budget + if is_poor { POOR_PASS_WORK } else { 0 };
+        let is_last = number == passes || is_spent || loss <= (0, least * GOOD_PASS);
         if !is_last {
             values.correct(packing, bought.iter().map(|(bin, _)| bin));
         }

@@ -45,13 +45,12 @@ impl<'m> Optimizer<'m> {
         let starts_early = !packing.limits.is_empty() && are_few(&self.bins);
         let (rounded, own) =
             rayon::join(|| self.rounded_flow(work, stop), || starts_early.then(|| searched(&self.bins)));
-        let cost = catalog.cost(&self.bins);
+        let ratio = rounded.as_ref().map_or(f64::INFINITY, |bins| catalog.cost(bins) / catalog.cost(&self.bins));
         let (rival, own) = match rounded {
-            Some(rounded) if catalog.cost(&rounded) < cost => (Some(rounded), own),
-            Some(rounded) if catalog.cost(&rounded) < cost * RIVAL_RATIO && are_few(&rounded) => {
+            Some(rounded) if ratio < RIVAL_RATIO && are_few(&rounded) && (starts_early || ratio >= 1.0) => {
                 rayon::join(|| Some(searched(&rounded)), || own.or_else(|| Some(searched(&self.bins))))
             }
-            _ => (None, own),
+            rounded => (rounded.filter(|_| ratio < 1.0), own),
         };
         if let Some(best) = own.into_iter().chain(rival).min_by(|a, b| catalog.cost(a).total_cmp(&catalog.cost(b))) {
             self.bins = best;
