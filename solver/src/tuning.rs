@@ -18,7 +18,7 @@ pub(crate) fn polish_work(pods: u64) -> u64 {
 
 /// The new nodes that it looks at, and the sum of the kinds of pod on each. More cost more to set up than it gains.
 pub(crate) const MOST_POLISHED_NODES: usize = 64;
-pub(crate) const MOST_POLISHED_ENTRIES: usize = 500;
+pub(crate) const MOST_POLISHED_ENTRIES: usize = 1000;
 /// How long the first packing may run past a time limit. It is much cheaper than the greedy's plan, which is the
 /// alternative, but writing the plan must fit in the same half second.
 pub(crate) const FIRST_PACKING_GRACE: Duration = Duration::from_millis(200);
