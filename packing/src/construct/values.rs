@@ -61,13 +61,10 @@ impl ItemValues {
             let priced = serving(want).map(|at| &catalog.types[at]).filter(is_priced);
             let mut offers = Vec::from_iter(priced.map(|of_type| (of_type.price, &of_type.room.0[..axes])));
             offers.dedup();
-            let market = (offers, want.1);
-            numbers.push(distinct.iter().take(MOST_COMPARED_CLASSES).position(|it| *it == market).unwrap_or_else(
-                || {
-                    distinct.push(market);
-                    distinct.len() - 1
-                },
-            ));
+            let key = (offers, want.1);
+            let known = distinct.iter().take(MOST_COMPARED_CLASSES).position(|it| *it == key);
+            numbers.push(known.unwrap_or(distinct.len()));
+            distinct.extend(known.is_none().then_some(key));
         }
         let prices: Vec<Prices> =
             distinct.par_iter().map(|(offers, needs)| resource_prices(offers, &demands[needs][..axes])).collect();

@@ -14,6 +14,11 @@ pub struct Demand {
     pub count: f64,
 }
 
+/// What some sizes, or some room, are worth at these unit prices.
+pub fn dot(amounts: &[f64], prices: &[f64]) -> f64 {
+    amounts.iter().zip(prices).map(|(amount, price)| amount * price).sum()
+}
+
 /// A bin type, or a group of existing bins taken as one.
 pub struct Supply {
     /// `None` for existing bins, which are there once and cost nothing.

@@ -7,7 +7,7 @@
 
 use rayon::prelude::*;
 
-use super::program::Demand;
+use super::program::{Demand, dot};
 use super::relaxation::FlowRelaxation;
 use crate::knapsack::Knapsack;
 use crate::tuning::{SAMPLED_TYPE_STRIDE, TOLERANCE};
@@ -124,10 +124,6 @@ impl FlowRelaxation<'_> {
         }
         knapsack.bound(enough)
     }
-}
-
-fn dot(amounts: &[f64], prices: &[f64]) -> f64 {
-    amounts.iter().zip(prices).map(|(amount, price)| amount * price).sum()
 }
 
 /// A parallel sum's rounding would depend on the threads.

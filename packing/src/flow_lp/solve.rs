@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::program::{Demand, FlowProgram, Use};
+use super::program::{Demand, FlowProgram, Use, dot};
 use super::relaxation::FlowRelaxation;
 use crate::problem::Bin;
 use crate::tuning::{MOST_DEMANDS, MOST_QUOTAS_A_ROUND, TYPES_A_ROUND};
@@ -130,7 +130,7 @@ impl FlowRelaxation<'_> {
         for (supply, room_prices) in flow.room_prices(axes).filter(|_| !uneven.is_empty()) {
             let unit: Vec<f64> =
                 room_prices.zip(&self.supplies[supply].room).map(|(price, room)| price / room.max(1e-9)).collect();
-            let cost = |demand: &Demand| demand.sizes.iter().zip(&unit).map(|(size, price)| size * price).sum::<f64>();
+            let cost = |demand: &Demand| dot(&demand.sizes, &unit);
             let caps = self.caps(supply);
             for &aggregate in &uneven {
                 // A supply that is cheaper for it than its price is held back by a cap, which charges the rest.

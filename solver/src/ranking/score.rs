@@ -70,7 +70,7 @@ impl PlanScore {
 
     /// It places every pod and keeps every preference and weight, so only a cheaper plan can outrank it.
     pub fn is_complete(&self) -> bool {
-        self.given_up == 0 && self.weights_hold && self.needs_every_node && self.unplaced.iter().all(|left| *left == 0)
+        self.given_up == 0 && self.weights_hold && self.unplaced.iter().all(|left| *left == 0)
     }
 
     pub fn rank(&self, problem: &Problem, baseline: &Self) -> Rank {

@@ -115,9 +115,9 @@ impl<'p> Search<'p, '_> {
         let (problem, ledger, incumbent) = (self.problem, &self.supplies.ledger, &mut found.incumbent);
         found.is_best = !self.options.skip_exhaustive_search
             && search_exhaustively(problem, incumbent, clock.share(EXHAUSTIVE_TIME));
-        let PlanScore { unplaced, given_up, cost, weights_hold, .. } = &incumbent.score;
+        let PlanScore { unplaced, given_up, cost, .. } = &incumbent.score;
         let is_free = *cost == ledger.bill(&ledger.running, Price(0));
-        let is_flawless = is_free && *given_up == 0 && *weights_hold && unplaced.iter().all(|left| *left == 0);
+        let is_flawless = is_free && incumbent.score.is_complete();
         if is_flawless || found.is_best && (self.options.needs_no_bound || is_its_own_bound(problem, &incumbent.score))
         {
             return;
