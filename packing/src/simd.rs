@@ -7,6 +7,12 @@ use crate::problem::{Block, LANES, Load, MOST_AXES};
 
 pub type Scores = [f32; LANES];
 
+/// Its alignment makes the compiler align the whole stack frame that holds it. Otherwise a spilled vector may straddle two
+/// pages, by the luck of a build, which halves the speed of the loop.
+#[derive(Debug, PartialEq)]
+#[repr(align(32))]
+pub struct Overflows(pub Scores);
+
 /// One bin in a trade: its excess if it got nothing back, and what a unit of overflow counts for.
 pub struct Side<'a> {
     pub excess: Load,
@@ -34,7 +40,9 @@ pub struct Space {
 }
 
 /// For each lane, the greatest gain so far and the batch that has it. A branch on that would mostly be mispredicted.
+/// It is aligned for the same reason as [`Overflows`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(align(32))]
 pub struct Leaders {
     pub gains: Scores,
     pub batches: [u32; LANES],
@@ -52,7 +60,7 @@ pub mod portable {
     /// The weighted overflow of both bins if each of eight items went from `taker` to `giver`, plus `offset`.
     /// Also returns a bit for each that is under `limit`.
     #[inline]
-    pub fn overflow_after(blocks: &[Block], giver: &Side, taker: &Side, offset: f32, limit: f32) -> (Scores, u32) {
+    pub fn overflow_after(blocks: &[Block], giver: &Side, taker: &Side, offset: f32, limit: f32) -> (Overflows, u32) {
         let mut after = [offset; LANES];
         for (axis, block) in blocks.iter().enumerate().take(MOST_AXES) {
             for (after, size) in after.iter_mut().zip(block) {
@@ -60,7 +68,7 @@ pub mod portable {
                     + taker.weights[axis] * (taker.excess.0[axis] - size).max(0) as f32;
             }
         }
-        (after, after.iter().rev().fold(0, |bits, after| bits << 1 | u32::from(*after < limit)))
+        (Overflows(after), after.iter().rev().fold(0, |bits, after| bits << 1 | u32::from(*after < limit)))
     }
 
     /// An item's gain is how much it shortens the squared, weighted vector of free room, scaled by its priority and
@@ -106,7 +114,7 @@ pub mod avx2 {
 
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn overflow_after(blocks: &[Block], giver: &Side, taker: &Side, offset: f32, limit: f32) -> (Scores, u32) {
+    pub fn overflow_after(blocks: &[Block], giver: &Side, taker: &Side, offset: f32, limit: f32) -> (Overflows, u32) {
         let mut after = _mm256_set1_ps(offset);
         for (axis, block) in blocks.iter().enumerate().take(MOST_AXES) {
             let sizes = cast(*block);
@@ -119,7 +127,7 @@ pub mod avx2 {
             after = _mm256_add_ps(after, _mm256_add_ps(given, taken));
         }
         let under = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(after, _mm256_set1_ps(limit)));
-        (cast(after), under as u32)
+        (Overflows(cast(after)), under as u32)
     }
 
     #[inline]

@@ -213,8 +213,8 @@ fn scan_trades<const AXES: usize>(state: &State, from: usize, id: u32, start: us
             for lane in simd::set_lanes(better) {
                 let Some(&(returned, _)) = entries.get(lane) else { break };
                 work += 1;
-                if after[lane] < best_after && returned != id && state.permits(from, id, at, returned) {
-                    (best, best_after) = (Some(Trade { slot: at, returned }), after[lane]);
+                if after.0[lane] < best_after && returned != id && state.permits(from, id, at, returned) {
+                    (best, best_after) = (Some(Trade { slot: at, returned }), after.0[lane]);
                 }
             }
             entries = entries.get(LANES..).unwrap_or_default();
