@@ -24,7 +24,7 @@ pub fn suits_columns(catalog: &Catalog, bins: &[Bin]) -> bool {
 pub fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, stop: Stop) -> (Vec<Bin>, u64) {
     let mut master = Master::new(packing, known, quotas, work, stop);
     let to_beat = packing.catalog.cost(known) - 1e-9;
-    let bound = master.converge(work * 2 / 3) * (1.0 + TOLERANCE);
+    let bound = master.converge(work * 2 / 3, Aim::Columns) * (1.0 + TOLERANCE);
     let bins = if bound < to_beat { master.dive(to_beat) } else { Vec::new() };
     (bins, master.work())
 }
@@ -32,8 +32,20 @@ pub fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, sto
 /// No solution costs less.
 pub fn farley_bound(packing: &Packing, known: &[Bin], work: u64, stop: Stop) -> f64 {
     let mut master = Master::new(packing, known, &packing.catalog.quotas, work, stop);
-    let early = master.converge(work / 4);
-    if early < PROMISING_BOUND * master.program.objective { early } else { early.max(master.converge(work)) }
+    let early = master.converge(work / 4, Aim::Bound);
+    if early < PROMISING_BOUND * master.program.objective {
+        early
+    } else {
+        early.max(master.converge(work, Aim::Bound))
+    }
+}
+
+/// What the LP is solved for.
+#[derive(Clone, Copy)]
+enum Aim {
+    Columns,
+    /// Pricing that finds no column still lowers the ceilings, so it goes on while there is work.
+    Bound,
 }
 
 struct Master<'a> {
@@ -155,19 +167,25 @@ impl<'a> Master<'a> {
     }
 
     /// Generates columns until none pays or the work reaches `until`. Returns the best bound by Farley's rule.
-    fn converge(&mut self, until: u64) -> f64 {
+    fn converge(&mut self, until: u64, aim: Aim) -> f64 {
         let (mut bound, mut primal) = (0.0f64, false);
         let mut effort = PRICING_WORK.0 + PRICING_WORK.1 * self.left.len() as u64;
         while self.program.solve(primal, self.stop) && self.work() < until && !self.stop.is_due() {
             let prices = self.program.duals[..self.left.len()].to_vec();
             let columns = self.left.len().clamp(COLUMNS_A_ROUND.0, COLUMNS_A_ROUND.1);
+            let before = self.work();
             let (added, most) = self.add_priced(&prices, 1.0 + TOLERANCE, columns, effort);
             let worth: f64 = prices.iter().zip(&self.left).map(|(price, &left)| price * f64::from(left)).sum();
             // Pricing does not look for columns that gain less than the tolerance, so one may exist.
             bound = bound.max(worth / most.max(1.0 + TOLERANCE) - (worth - self.program.objective));
             // Pricing is cut short, so finding no column proves nothing: try again with more work.
             if added == 0 {
-                if most < 1.0 + 1e-4 || effort > until / 8 {
+                // Most bin types need far less than their share of the effort.
+                let is_spent = match aim {
+                    Aim::Columns => effort > until / 8,
+                    Aim::Bound => self.work() + 4 * (self.work() - before) > until || effort / 64 > until,
+                };
+                if most < 1.0 + 1e-4 || is_spent {
                     break;
                 }
                 effort *= 4;
@@ -211,7 +229,10 @@ impl<'a> Master<'a> {
                 self.program.set_row_bounds(row, lower, upper);
             }
             let share = self.budget.saturating_sub(self.work()) * (bought.len() - before) as u64;
-            self.converge(self.work() + share / (self.program.values.iter().sum::<f64>() as u64 + 1).max(4));
+            self.converge(
+                self.work() + share / (self.program.values.iter().sum::<f64>() as u64 + 1).max(4),
+                Aim::Columns,
+            );
         }
         let rest = Subset::new(self.packing, (0..).zip(self.left.iter().copied()).collect());
         let unused = &self.types[self.packing.catalog.for_sale..];
