@@ -11,6 +11,10 @@ pub(crate) fn default_work(pods: usize) -> u64 {
 /// Without a time limit, a plan that is proven this near the optimum is not worth more work. Less is slower.
 pub(crate) const DEFAULT_GAP: f64 = 0.003;
 
+/// A search that ends above this gap gets its work once more, if that is no more than about half a second's.
+pub(crate) const WIDE_GAP: f64 = 0.02;
+pub(crate) const MOST_REPEATED_WORK: u64 = 100_000_000;
+
 /// The search that ends `fast`: too short to notice, and enough to mend the worst nodes.
 pub(crate) fn polish_work(pods: u64) -> u64 {
     (80 * pods).min(60_000)
@@ -70,6 +74,11 @@ pub(crate) const COLUMN_BOUND_TIME: f64 = 0.25;
 pub(crate) const FLOW_WORK_DIVISOR: u64 = 8;
 /// Work that the flow bound always gets, since its size follows the catalog too. Less loosens small inputs' bounds.
 pub(crate) const LEAST_BOUND_WORK: u64 = 50_000_000;
+/// Up to this many groups of pods, a bound knows their conflicts and what their zone rules leave for one node. Those keep
+/// like pods from merging, which slows its LPs, the more so with quotas. A plan of many nodes is hardly held back by them.
+pub(crate) fn most_groups_with_all_limits(has_quotas: bool) -> usize {
+    if has_quotas { 75 } else { 600 }
+}
 /// The column bound takes a core from the search, so it runs only if the cost exceeds the flow bound by this factor.
 pub(crate) const COLUMN_BOUND_GAP: f64 = 1.005;
 /// Under a time limit it may have this many times the default work, since the clock is what stops it.

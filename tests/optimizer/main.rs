@@ -128,6 +128,17 @@ fn a_spread_is_balanced_around_the_zone_where_nodes_are_cheap() {
 }
 
 #[test]
+fn the_bound_of_the_linear_programs_knows_that_spread_or_repelled_pods_cannot_share_one_large_node() {
+    let large = || Cluster::new().pool("general", json!({})).instance_type("large", 64, 256, 1.0, &["a", "b", "c"]);
+    let spread = large().deployment("web", 30, 1000, GIB, spread_over_zones("web"));
+    let apart = large().deployment("web", 20, 1000, GIB, repelling("db")).deployment("db", 20, 1000, GIB, json!({}));
+    for (cluster, nodes) in [(spread, 3.0), (apart, 2.0)] {
+        let summary = cluster.solve_with(&Options { skip_exact_methods: true, ..Options::default() }).summary;
+        assert_eq!((summary.hourly_cost, summary.lower_bound), (nodes, Some(nodes)));
+    }
+}
+
+#[test]
 fn one_preference_given_up_does_not_take_the_others_out_of_the_second_bound() {
     let prefer = |zone| json!({"weight": 1, "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}});
     let preferring = |zone| json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [prefer(zone)]}}});

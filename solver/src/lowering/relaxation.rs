@@ -1,4 +1,5 @@
-//! The packing that a lower bound is proven on: true requests, zones free, and only rules that hold in any order.
+//! The packing that a lower bound is proven on: true requests, zones free, and only what the rules imply for any one
+//! node, in any order of binding.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +9,12 @@ use podpack_model::Price;
 use podpack_packing::{BinType, Catalog, Item, Limit, Membership, Packing, Subset};
 
 use super::catalog::{CatalogOptions, survey};
+use super::domain_rows::{DomainCap, domain_caps};
 use super::groups::PodGroup;
 use super::scale::Scale;
 use crate::clock::Clock;
 use crate::cost;
+use crate::tuning::most_groups_with_all_limits;
 
 pub(crate) struct Relaxation {
     catalog: Catalog,
@@ -28,10 +31,17 @@ impl Relaxation {
         clock: Clock,
         confine: impl FnMut(&PodGroup, SharedMask) -> SharedMask,
     ) -> Self {
-        Self::build(problem, groups, None, options, clock, confine)
+        let mut relaxation = Self::build(problem, groups, None, options, clock, confine);
+        if groups.len() <= most_groups_with_all_limits(options.scarce) {
+            relaxation.add_conflicts(problem, groups);
+            for DomainCap { tally, groups, most } in domain_caps(problem, groups) {
+                relaxation.add_cap(tally, most, groups, 0);
+            }
+        }
+        relaxation
     }
 
-    /// A larger one, in which no offering stands for one in another domain of these layouts, and with more host rules.
+    /// A larger one, in which no offering stands for one in another domain of these layouts.
     pub(super) fn keeping_domains<'a>(
         problem: &Problem,
         groups: &[PodGroup],
@@ -95,19 +105,25 @@ impl Relaxation {
         }
         // An offering is dominated only by one that is in all the same masks.
         masks.extend(domains.into_iter().flatten());
-        let mut limits = Vec::new();
-        for ((tally, cap), mut members) in capped.into_iter().filter(|((_, cap), _)| *cap <= i16::MAX as u32) {
-            members.dedup();
-            members.iter().for_each(|&item| {
-                items[item].memberships.push(Membership { limit: limits.len() as u32, members: 1, owns: true })
-            });
-            limits.push(Limit { cap, counter: tally, most_initial: u32::from(!problem.snapshot.nodes.is_empty()) });
-        }
         let mut catalog = survey(problem, &masks, &scale, options, clock);
         if !options.scarce {
             catalog.types.iter_mut().for_each(|bin_type| bin_type.charges.clear());
         }
-        Self { catalog, items, limits }
+        let mut relaxation = Self { catalog, items, limits: Vec::new() };
+        for ((tally, cap), members) in capped {
+            relaxation.add_cap(tally, cap, members, (!problem.snapshot.nodes.is_empty()).into());
+        }
+        relaxation
+    }
+
+    /// No bin holds more than `cap` of these items together.
+    fn add_cap(&mut self, counter: TallyId, cap: u32, mut members: Vec<usize>, most_initial: u32) {
+        if cap <= i16::MAX as u32 {
+            let membership = Membership { limit: self.limits.len() as u32, members: 1, owns: true };
+            members.dedup();
+            members.into_iter().for_each(|item| self.items[item].memberships.push(membership));
+            self.limits.push(Limit { cap, counter, most_initial });
+        }
     }
 
     /// Keeps pods apart that repel each other whichever is bound first.

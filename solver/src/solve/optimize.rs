@@ -15,7 +15,7 @@ use crate::ranking::{Incumbent, PlanScore};
 use crate::rules::complete;
 use crate::tuning::{
     COLUMN_BOUND_GAP, COLUMN_BOUND_TIME, DEFAULT_GAP, EXHAUSTIVE_TIME, FLOW_TIME, FLOW_WORK_DIVISOR,
-    TIMED_COLUMN_BOUND_WORK, default_work,
+    MOST_REPEATED_WORK, TIMED_COLUMN_BOUND_WORK, WIDE_GAP, default_work,
 };
 
 /// Returns the proof, which is about the incumbent as it stood at some step.
@@ -119,5 +119,13 @@ impl Effort<'_> {
             rayon::join(search, || tightens.then(by_columns));
         }
         proof.raise(tighter.into_inner().unwrap_or(bound));
+        // A short search varies by a percent with its luck.
+        let is_repeated = first && judges_for_itself && !options.needs_no_bound && work <= MOST_REPEATED_WORK;
+        let enough = proof.bound().dollars() * (1.0 + WIDE_GAP);
+        if is_repeated && attempt.cost() > enough {
+            attempt.refine(options.seed ^ 2, clock, |optimizer| {
+                optimizer.run(&mut Schedule::new(work, clock.stop()), 1.0, || enough, |_, _| (), clock.stop())
+            });
+        }
     }
 }

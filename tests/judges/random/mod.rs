@@ -26,7 +26,7 @@ use self::exhaustive::{OutOfBudget, Score, find_better};
 use crate::promises::{OUR_STRATEGIES, check_plan, check_promises, solve, valid_reference};
 
 /// The most plans that one brute-force search replays.
-const REPLAYS: usize = 20_000;
+const REPLAYS: usize = 50_000;
 /// The most attempts at cutting a failing cluster down.
 const CUTS: usize = 60;
 
@@ -302,28 +302,51 @@ fn cut_down(objects: &mut Vec<Value>) {
     });
 }
 
+/// Each application gets one rule, on its own pods or on those of the first.
+fn with_rules_on_zones(objects: &mut [Value]) {
+    let salt = objects.len();
+    change_pending(objects, |_, pod| {
+        let own = pod["metadata"]["labels"]["app"].as_str().unwrap_or_default().to_owned();
+        let choice = salt + usize::from(own.as_bytes()[own.len() - 1]);
+        let app = if choice.is_multiple_of(3) { "app0" } else { &own };
+        pod.spec(match choice % 5 {
+            0 => required("podAffinity", &[pod_term(app, ZONE)]),
+            1 => required("podAntiAffinity", &[pod_term(app, ZONE)]),
+            2 => spreading(&[spread(app, ZONE).with(json!({"minDomains": 2 + salt % 2}))]),
+            _ => spreading(&[spread(app, ZONE)]),
+        })
+    });
+}
+
 #[test]
 fn no_plan_under_rules_on_zones_costs_less_than_the_bound() {
-    // Each application gets one rule, on its own pods or on those of the first.
-    let on_zones = |objects: &mut Vec<Value>| {
-        let salt = objects.len();
-        change_pending(objects, |_, pod| {
-            let own = pod["metadata"]["labels"]["app"].as_str().unwrap_or_default().to_owned();
-            let choice = salt + usize::from(own.as_bytes()[own.len() - 1]);
-            let app = if choice.is_multiple_of(3) { "app0" } else { &own };
-            pod.spec(match choice % 5 {
-                0 => required("podAffinity", &[pod_term(app, ZONE)]),
-                1 => required("podAntiAffinity", &[pod_term(app, ZONE)]),
-                2 => spreading(&[spread(app, ZONE).with(json!({"minDomains": 2 + salt % 2}))]),
-                _ => spreading(&[spread(app, ZONE)]),
-            })
-        });
-    };
     let raises_it = |snapshot: &Snapshot, plan: &Plan| {
         let zones_free = podpack_solver::solve(snapshot, &by_linear_programs(), &CatalogCache::default());
         zones_free.is_ok_and(|free| free.summary.lower_bound < plan.summary.lower_bound)
     };
-    check_bounds("zone-bound", by_exact_methods(), on_zones, raises_it);
+    check_bounds("zone-bound", by_exact_methods(), |objects| with_rules_on_zones(objects), raises_it);
+}
+
+#[test]
+fn no_plan_costs_less_than_the_bound_that_caps_a_node_by_its_zone() {
+    // One node would hold all the pods, but for their rules.
+    let on_large_nodes = |objects: &mut Vec<Value>| {
+        with_rules_on_zones(objects);
+        for kind in objects[0]["spec"]["instanceTypes"].as_array_mut().into_iter().flatten() {
+            kind["capacity"] = kind["capacity"].take().with(json!({"cpu": "32", "memory": "128Gi"}));
+        }
+    };
+    let raises_it = |snapshot: &Snapshot, plan: &Plan| {
+        let mut free = snapshot.clone();
+        free.pending.retain(|pod| plan.placements.iter().any(|placement| placement.pod == pod.id));
+        for spec in free.pending.iter_mut().map(|pod| Arc::make_mut(&mut pod.spec)) {
+            spec.spreads.retain(|spread| *spread.topology_key != *ZONE);
+            spec.anti_affinity.retain(|term| *term.topology_key != *ZONE);
+        }
+        let free = podpack_solver::solve(&free, &by_linear_programs(), &CatalogCache::default());
+        free.is_ok_and(|free| free.summary.lower_bound < plan.summary.lower_bound)
+    };
+    check_bounds("zone-cap-bound", by_linear_programs(), on_large_nodes, raises_it);
 }
 
 #[test]
