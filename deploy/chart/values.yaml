@@ -4,6 +4,8 @@ mode: recommend
 interval: 5m
 # How long a node is left alone after it starts, and after pods are moved to it.
 settle: 5m
+# Karpenter's settings.batchIdleDuration, within which cheaper nodes are launched for pending pods. 0s leaves them to it.
+batchIdle: 1s
 # When the cluster may be changed, in UTC, such as [{schedule: "0 22 * * 1-5", duration: 8h}]. With none, at any time.
 windows: []
 # The most evictions within any evictionWindow. With null there is no cap.

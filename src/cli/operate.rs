@@ -23,6 +23,9 @@ pub struct Args {
     /// How long a node is left alone after it starts, and after pods are moved to it
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = units::duration)]
     settle: Duration,
+    /// Karpenter's BATCH_IDLE_DURATION, within which cheaper nodes are launched for pending pods; 0 leaves them to it
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = units::duration)]
+    batch_idle: Duration,
     /// Change the cluster only for this long after each time of a cron schedule in UTC; repeatable [default: any time]
     #[arg(long = "window", value_name = "CRON;DURATION")]
     windows: Vec<Window>,
@@ -75,6 +78,7 @@ pub fn run(mut args: Args) -> Result<Exit> {
         },
         interval: args.interval,
         settle: args.settle,
+        batch_idle: args.batch_idle,
         windows: args.windows,
         max_evictions: args.max_evictions,
         eviction_window: args.eviction_window,

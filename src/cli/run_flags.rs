@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 use podpack::pipeline;
 use podpack_cluster::apply::{MovePrices, Planner, Settings, Terms, interleave_moves};
 use podpack_ingest::{Reader, SoldOut};
-use podpack_model::{Plan, RepackSettings, Snapshot};
+use podpack_model::{Deadline, Plan, RepackSettings, Snapshot};
 use podpack_report::nodeclaims::Claims;
 use podpack_report::text::printable;
-use podpack_solver::{CatalogCache, Charges};
+use podpack_solver::{CatalogCache, Charges, Options, Strategy};
 use serde_json::Value;
 
 use crate::cli::cluster_flags::ClusterFlags;
@@ -109,6 +109,11 @@ impl Planner for RunFlags {
         let mut plan = pipeline::plan(snapshot, &options, Some(&repack), &CatalogCache::default())?;
         interleave_moves(&mut plan, snapshot);
         Ok(plan)
+    }
+
+    fn solve_quickly(&self, snapshot: &Snapshot) -> Result<Plan> {
+        let options = Options { strategy: Strategy::Fast, deadline: Deadline::default(), ..self.solver.options() };
+        Ok(pipeline::plan(snapshot, &options, None, &CatalogCache::default())?)
     }
 
     fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>> {

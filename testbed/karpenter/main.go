@@ -1,7 +1,7 @@
 // Command karpenter runs Karpenter's own controllers over a cloud without machines, and stands in for the kubelets.
 //
-// Usage: karpenter KUBECONFIG CATALOG SPEED, where CATALOG is a file with one InstanceCatalog as JSON, and the waits of
-// consolidation are divided by the whole number SPEED.
+// Usage: karpenter [FLAGS] KUBECONFIG CATALOG SPEED, where the flags are Karpenter's own, CATALOG is a file with one
+// InstanceCatalog as JSON, and the waits of consolidation are divided by the whole number SPEED.
 package main
 
 import (
@@ -44,11 +44,12 @@ var indexes = map[client.Object][]string{
 }
 
 func main() {
+	args := os.Args[len(os.Args)-3:]
 	ctx := injection.WithOptionsOrDie(context.Background(), options.Injectables...)
 	options.FromContext(ctx).DisableClusterStateObservability = true
 	ctrl.SetLogger(zapr.NewLogger(logging.NewLogger(ctx, "controller")))
 
-	config := lo.Must(clientcmd.BuildConfigFromFlags("", os.Args[1]))
+	config := lo.Must(clientcmd.BuildConfigFromFlags("", args[0]))
 	config.QPS, config.Burst = float32(options.FromContext(ctx).KubeClientQPS), options.FromContext(ctx).KubeClientBurst
 	// Karpenter's operator.NewOperator would also listen for metrics and probes, on every network interface.
 	manager := lo.Must(ctrl.NewManager(config, ctrl.Options{
@@ -62,9 +63,9 @@ func main() {
 	}
 
 	api, now := manager.GetClient(), clock.RealClock{}
-	cloud := newCloud(ctx, api, lo.Must(readCatalog(os.Args[2])))
+	cloud := newCloud(ctx, api, lo.Must(readCatalog(args[1])))
 	recorder := events.NewRecorder(manager.GetEventRecorderFor("karpenter"))
-	fast := fastClock{start: time.Now(), speed: time.Duration(lo.Must(strconv.Atoi(os.Args[3])))}
+	fast := fastClock{start: time.Now(), speed: time.Duration(lo.Must(strconv.Atoi(args[2])))}
 	cluster, overlays := state.NewCluster(fast, api, cloud), nodeoverlay.NewInstanceTypeStore()
 	all := controllers.NewControllers(ctx, manager, now, api, recorder, cloud, cloud, cluster, overlays)
 	hasten(all, fast, api, cloud, recorder, cluster)

@@ -29,22 +29,22 @@ impl ControlPlane {
     /// Starts a cluster whose cloud sells the types of `catalog`, an InstanceCatalog. Its NodePools must refer to
     /// [`node_class`]. The program in `testbed/karpenter` plays Karpenter, the cloud and the kubelets.
     pub fn start_with_karpenter(catalog: &Value) -> Result<Self> {
-        Self::start_with_fast_karpenter(catalog, 1)
+        Self::start_with_tuned_karpenter(catalog, 1, &[])
     }
 
-    /// The same, but the waits of Karpenter's consolidation are divided by `speed`.
-    pub fn start_with_fast_karpenter(catalog: &Value, speed: u32) -> Result<Self> {
+    /// The same, but the waits of Karpenter's consolidation are divided by `speed`, and it gets these of its own flags.
+    pub fn start_with_tuned_karpenter(catalog: &Value, speed: u32, flags: &[&str]) -> Result<Self> {
         let plane = Self::start()?;
         plane.install_karpenter_crds()?;
         plane
             .install_crds(&published_crds(KARPENTER_MODULE, "kwok/apis/crds").context("cannot download Karpenter")?)?;
         plane.api.create(&object("karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "default"))?;
-        plane.with_controllers(catalog, speed)
+        plane.with_controllers(catalog, speed, flags)
     }
 
     /// Starts a copy of a cluster with Karpenter that [`Self::save`] left in the folder `saved`.
     pub fn resume_with_karpenter(saved: &Path, catalog: &Value, speed: u32) -> Result<Self> {
-        Self::start_from(saved)?.with_controllers(catalog, speed)
+        Self::start_from(saved)?.with_controllers(catalog, speed, &[])
     }
 
     /// How many passes of Karpenter's disruption controller have found nothing to do.
@@ -52,12 +52,12 @@ impl ControlPlane {
         fs::metadata(self.folder().join("idle-passes")).map_or(0, |file| file.len())
     }
 
-    fn with_controllers(mut self, catalog: &Value, speed: u32) -> Result<Self> {
+    fn with_controllers(mut self, catalog: &Value, speed: u32, flags: &[&str]) -> Result<Self> {
         let program = build_karpenter()?;
         fs::write(self.catalog(), catalog.to_string())?;
         self.start_controller_manager(&CONTROLLERS)?;
         self.start_stock_scheduler()?;
-        self.launch(program, &["admin.kubeconfig", "catalog.json", &speed.to_string()])?;
+        self.launch(program, &[flags, &["admin.kubeconfig", "catalog.json", &speed.to_string()]].concat())?;
         Ok(self)
     }
 

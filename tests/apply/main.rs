@@ -8,6 +8,7 @@ mod history;
 mod interruptions;
 mod operate;
 mod process;
+mod provisioner;
 mod relay;
 mod repack;
 mod world;

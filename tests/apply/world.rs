@@ -13,7 +13,7 @@ use crate::process::{PATIENCE, Process};
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
 pub const NODES: &str = "/api/v1/nodes";
 pub const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
-const POOL: &str = "/apis/karpenter.sh/v1/nodepools/main";
+pub const POOL: &str = "/apis/karpenter.sh/v1/nodepools/main";
 /// Two such pods fit a `small` node, and eight a `big` one. Karpenter never replaces one node with several.
 pub const HALF_A_SMALL_NODE: &str = "1800m";
 
@@ -25,8 +25,12 @@ pub struct World {
 
 impl World {
     pub fn start() -> Result<Self> {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(karpenters_flags: &[&str]) -> Result<Self> {
         let types = [instance_type("small", 4, 0.1), instance_type("spare", 4, 0.11), instance_type("big", 16, 1.0)];
-        let plane = ControlPlane::start_with_karpenter(&catalog(&types))?;
+        let plane = ControlPlane::start_with_tuned_karpenter(&catalog(&types), 1, karpenters_flags)?;
         let agent = daemon_set("agent", "100m").template(json!({"priorityClassName": "system-node-critical"}));
         plane.api.create_all(&[
             pool("main")

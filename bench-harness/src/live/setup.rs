@@ -65,7 +65,7 @@ impl Setup {
         if !saved.exists() {
             eprintln!("{}: Karpenter alone launches its nodes and consolidates them", fleet.scenario);
             let folder = self.fresh_folder(fleet, "settling")?;
-            let plane = ControlPlane::start_with_fast_karpenter(&fleet.catalog, self.speed)?;
+            let plane = ControlPlane::start_with_tuned_karpenter(&fleet.catalog, self.speed, &[])?;
             let mut cluster = Cluster::watching(plane, &fleet.catalog)?;
             fleet.create_workloads(&cluster.plane.api)?;
             // Karpenter sees all pods in one batch. Otherwise a slower machine would give it a more fragmented start.

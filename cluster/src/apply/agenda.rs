@@ -3,9 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use podpack_model::{
-    DisruptionReason, Labels, Plan, PlannedNode, Pod, Pool, PoolOrigin, Price, Settings, Snapshot, Text, Wave,
-};
+use podpack_model::{DisruptionReason, Plan, PlannedNode, Pod, Pool, Price, Settings, Snapshot, Text, Wave};
 use podpack_validators::Rule;
 use serde_json::Value;
 
@@ -107,10 +105,7 @@ impl Agenda {
         let launch = |node: &PlannedNode| {
             let mut claim = self.claims[&node.name].clone();
             let pool = snapshot.pools.iter().find(|pool| pool.name == node.node_pool);
-            match pool.map(|pool| &pool.origin) {
-                Some(PoolOrigin::Karpenter(template)) => marks::adopt(&mut claim, &template.annotations),
-                _ => marks::adopt(&mut claim, &Labels::default()),
-            }
+            marks::adopt(&mut claim, pool);
             let placed = self.rest.placements.iter().filter(|placement| placement.node == node.name);
             Ok(Launch {
                 claim_name: claim["metadata"]["name"].as_str().context("a NodeClaim has no name")?.into(),

@@ -30,6 +30,8 @@ const BATCH: usize = 500;
 #[derive(Default)]
 struct Contents {
     state: State,
+    /// The kinds that have been listed.
+    kinds: Vec<Served>,
     /// By the collection's path, and then by the object's key: the fields that planning reads, as one line of JSON,
     /// which is a tenth the size of its tree.
     stored: HashMap<String, BTreeMap<Text, Text>>,
@@ -38,7 +40,8 @@ struct Contents {
 #[derive(Default)]
 pub struct Cache {
     contents: Arc<Sender<Contents>>,
-    kinds: Vec<(Served, AbortHandle)>,
+    /// By the collection's path.
+    watches: HashMap<String, AbortHandle>,
     /// Dropping it ends the watches.
     feeds: JoinSet<()>,
 }
@@ -61,23 +64,27 @@ impl Cache {
     /// Takes up the kinds that the cluster has come to serve, and drops those that it no longer does.
     pub async fn add_kinds(&mut self, client: &Client, follow: bool) -> Result<()> {
         let mut served = discover(client).await?;
-        for (old, feed) in self.kinds.extract_if(.., |(old, _)| served.iter().all(|new| new.path() != old.path())) {
-            feed.abort();
-            self.contents.send_modify(|contents| {
-                contents.replace(&old, BTreeMap::new());
-                contents.state.broken_watches.remove(&old.path());
-            });
+        for (path, watch) in self.watches.extract_if(|path, _| served.iter().all(|new| new.path() != *path)) {
+            watch.abort();
+            self.contents.send_modify(|contents| contents.drop_kind(&path));
         }
-        served.retain(|new| self.kinds.iter().all(|(old, _)| old.path() != new.path()));
+        served.retain(|new| !self.watches.contains_key(&new.path()));
         check_permissions(client, &served).await?;
         for served in served {
             let feed = feed(Arc::clone(&self.contents), served.clone());
             let watch = watch::start(client, &served.path(), served.field_selector(), feed).await?;
             let task = if follow { self.feeds.spawn(watch) } else { self.feeds.spawn(async {}) };
-            self.kinds.push((served, task));
+            self.watches.insert(served.path(), task);
+            self.contents.send_modify(|contents| contents.kinds.push(served));
         }
         self.contents.send_modify(|contents| contents.state.is_live = true);
         Ok(())
+    }
+
+    /// Another view of the same objects, which this one's watches keep current.
+    #[cfg(feature = "operate")]
+    pub fn share(&self) -> Self {
+        Self { contents: Arc::clone(&self.contents), ..Self::default() }
     }
 
     /// Looks at the state, which stands still meanwhile.
@@ -93,13 +100,13 @@ impl Cache {
 
     /// Hands over every object as of one moment. The watches go on meanwhile.
     pub fn read_into(&self, reader: &mut Reader) -> Result<()> {
-        let copies: Vec<Vec<Text>> = {
-            let stored = &self.contents.borrow().stored;
+        let copies: Vec<(Served, Vec<Text>)> = {
+            let Contents { kinds, stored, .. } = &*self.contents.borrow();
             let copy =
                 |served: &Served| stored.get(&served.path()).into_iter().flat_map(BTreeMap::values).cloned().collect();
-            self.kinds.iter().map(|(served, _)| copy(served)).collect()
+            kinds.iter().map(|served| (served.clone(), copy(served))).collect()
         };
-        for ((Served { api_version, kind_name, .. }, _), objects) in self.kinds.iter().zip(copies) {
+        for (Served { api_version, kind_name, .. }, objects) in copies {
             for batch in objects.chunks(BATCH) {
                 let items = batch.join(",");
                 let list = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind_name}List","items":[{items}]}}"#);
@@ -122,6 +129,14 @@ impl Contents {
     fn remove(&mut self, served: &Served, key: &Text) {
         self.stored.entry(served.path()).or_default().remove(key);
         self.state.remove(served.kind.plural, key);
+    }
+
+    fn drop_kind(&mut self, path: &str) {
+        if let Some(at) = self.kinds.iter().position(|served| served.path() == path) {
+            let served = self.kinds.remove(at);
+            self.replace(&served, BTreeMap::new());
+        }
+        self.state.broken_watches.remove(path);
     }
 
     fn replace(&mut self, served: &Served, listed: BTreeMap<Text, Entry>) {

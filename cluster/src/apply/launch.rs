@@ -17,7 +17,7 @@ use super::writes;
 /// How long the DaemonSet controller is given to make its pods for a node that has lost its taints.
 const DAEMON_DELAY: Duration = Duration::from_secs(1);
 /// A claim that the cache has not shown this long after its creation has come and gone between two looks.
-const APPEARANCE_DELAY: Duration = Duration::from_secs(5);
+pub const APPEARANCE_DELAY: Duration = Duration::from_secs(5);
 
 /// Gives the name of each launch's node. An offering that was not delivered is recorded as sold out.
 pub async fn launch(session: &Session<'_>, launches: &[Launch]) -> Result<Vec<Text>> {

@@ -2,6 +2,7 @@
 //!
 //! A later release must be able to clean up after this one, so their names and meanings stay.
 
+use podpack_model::{Pool, PoolOrigin};
 use serde_json::{Value, json};
 
 /// A `NoSchedule` taint whose value differs on each node, so that a toleration can name one node.
@@ -34,17 +35,24 @@ pub fn needs_hold(node: &Value) -> bool {
     annotation(node, DO_NOT_DISRUPT) != Some("true")
 }
 
-/// Marks a NodeClaim as launched and held by us. What `-o nodeclaims` adds for other ways to apply a plan is dropped.
-pub fn adopt(claim: &mut Value, pool_annotations: &podpack_model::Labels) {
+/// Drops from a NodeClaim of this pool what `-o nodeclaims` adds for other ways to apply a plan.
+pub fn make_karpenters_own(claim: &mut Value, pool: Option<&Pool>) {
     for field in ["labels", "annotations"] {
         if let Some(entries) = claim["metadata"][field].as_object_mut() {
             let is_added = |key: &str| key.starts_with("podpack.dev/") || key == DO_NOT_DISRUPT;
             entries.retain(|key, _| !is_added(key));
         }
     }
-    if let Some(own) = pool_annotations.get(DO_NOT_DISRUPT) {
+    if let Some(PoolOrigin::Karpenter(template)) = pool.map(|pool| &pool.origin)
+        && let Some(own) = template.annotations.get(DO_NOT_DISRUPT)
+    {
         claim["metadata"]["annotations"][DO_NOT_DISRUPT] = (**own).into();
     }
+}
+
+/// Marks a NodeClaim of this pool as launched and held by us.
+pub fn adopt(claim: &mut Value, pool: Option<&Pool>) {
+    make_karpenters_own(claim, pool);
     claim["metadata"]["annotations"][LAUNCHED] = "true".into();
     hold(claim);
 }

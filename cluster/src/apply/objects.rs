@@ -23,6 +23,9 @@ pub struct Pod {
     /// The node that a DaemonSet made it for, which it may not be bound to yet.
     pub made_for: Option<Text>,
     pub ready: bool,
+    /// The scheduler has found no node for it, not even by preemption.
+    #[cfg(feature = "operate")]
+    pub unschedulable: bool,
     pub terminating: bool,
     /// Its JSON, if it had `do-not-disrupt` in force when it last changed. That may be a duration, which runs out.
     protected: Option<Text>,
@@ -53,6 +56,9 @@ impl Pod {
             node: text(&spec["nodeName"]),
             made_for: json.pointer(NAMED_NODE).and_then(text),
             ready: holds(json, "Ready"),
+            #[cfg(feature = "operate")]
+            unschedulable: condition(json, "PodScheduled").is_some_and(|it| it["reason"] == "Unschedulable")
+                && text(&json["status"]["nominatedNodeName"]).is_none(),
             terminating: is_deleting(json),
             protected: model.as_ref().is_none_or(|pod| pod.do_not_disrupt).then(|| stored.clone()),
             has_tolerations: items(&spec["tolerations"]).next().is_some(),

@@ -32,11 +32,13 @@ pub struct Terms {
     pub earlier: Option<Plan>,
 }
 
-pub trait Planner {
+pub trait Planner: Sync {
     /// A reader that holds all of the input but the cluster's objects.
     fn reader(&self, sold_out: &[SoldOut]) -> Result<Reader>;
     fn finish_reading(&self, reader: Reader) -> Result<Snapshot>;
     fn repack(&self, snapshot: &Snapshot, terms: Terms) -> Result<Plan>;
+    /// Plans the pending pods alone, in a few milliseconds.
+    fn solve_quickly(&self, snapshot: &Snapshot) -> Result<Plan>;
     /// One NodeClaim for each of the plan's new nodes, in their order.
     fn claims(&self, snapshot: &Snapshot, plan: &Plan) -> Result<Vec<Value>>;
     /// A command that calls [`super::watchdog::wait_and_release`] for the same cluster.

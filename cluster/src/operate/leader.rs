@@ -1,13 +1,17 @@
 //! Stands by until this process is the leader, and then plays rounds until it no longer is.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::future::select;
+use tokio::sync::oneshot;
 use tokio::time::sleep;
 
 use super::metrics::Metrics;
 use super::options::{Mode, NAME, Options};
+use super::provisioner::Provisioner;
 use super::round::Rounds;
 use super::status::Status;
 use crate::apply::access::{LEASE, Needs};
@@ -23,29 +27,43 @@ const ELECTION_RETRY: Duration = Duration::from_secs(1);
 /// Returns after a signal, with the cluster cleaned up. It fails only at the start, as for a missing permission.
 pub fn operate(connection: &Connection, settings: &Settings, options: &Options, planner: &dyn Planner) -> Result<()> {
     planner.reader(&[])?;
-    runtime()?.block_on(async {
-        let (signals, metrics) = (&Signals::catch(Arc::clone(&settings.cancel))?, &Metrics::default());
+    let (runtime, metrics) = (&runtime()?, &Metrics::default());
+    let (signals, client) = &runtime.block_on(async {
+        let signals = Signals::catch(Arc::clone(&settings.cancel))?;
         metrics.serve(options.listen).await?;
-        let client = &Client::new(connection)?;
-        let runner = Runner { client, settings, planner, signals };
-        signals.unless_received(check_permissions(client, options)).await.transpose()?;
-        while !signals.have_come() {
+        let client = Client::new(connection)?;
+        signals.unless_received(check_permissions(&client, options)).await.transpose()?;
+        anyhow::Ok((signals, client))
+    })?;
+    // The provisioner has under a second, so it cannot wait for the threads that are planning a repack.
+    let own_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let runner = Runner { client, settings, planner, signals };
+    while !signals.have_come() {
+        metrics.set_ready(true);
+        let Some(lease) = &runtime.block_on(signals.unless_received(be_elected(client, options))) else { break };
+        tracing::info!(holder = lease.holder, "leading");
+        metrics.leader.set(1);
+        metrics.set_ready(false);
+        if let Some(rounds) = runtime.block_on(start_rounds(runner, options, metrics, lease)) {
             metrics.set_ready(true);
-            let Some(lease) = signals.unless_received(be_elected(client, options)).await else { break };
-            tracing::info!(holder = lease.holder, "leading");
-            metrics.leader.set(1);
-            metrics.set_ready(false);
-            lead(runner, options, metrics, &lease).await;
-            metrics.leader.set(0);
-            metrics.last_plan.set(0);
-            metrics.show(&Status::default());
-            // So that a standby need not wait for it to run out.
-            if let Err(error) = lease.release().await {
-                tracing::warn!("{error:#}");
-            }
+            own_thread.in_place_scope(|scope| {
+                let (_is_leading, has_ended) = oneshot::channel::<()>();
+                if options.mode == Mode::Apply && !options.batch_idle.is_zero() {
+                    let provisioner = Provisioner::new(runner, options, metrics, lease, rounds.cache.share());
+                    scope.spawn(|_| drop(runtime.block_on(select(pin!(provisioner.run()), has_ended))));
+                }
+                runtime.block_on(play(rounds, options, signals, lease));
+            });
         }
-        Ok(())
-    })
+        metrics.leader.set(0);
+        metrics.last_plan.set(0);
+        metrics.show(&Status::default());
+        // So that a standby need not wait for it to run out.
+        if let Err(error) = runtime.block_on(lease.release()) {
+            tracing::warn!("{error:#}");
+        }
+    }
+    Ok(())
 }
 
 async fn check_permissions(client: &Client, options: &Options) -> Result<()> {
@@ -75,17 +93,24 @@ async fn be_elected(client: &Client, options: &Options) -> Lease {
     }
 }
 
-async fn lead(runner: Runner<'_>, options: &Options, metrics: &Metrics, lease: &Lease) {
-    let signals = runner.signals;
-    let mut rounds = loop {
-        match signals.unless_received(Rounds::start(runner, options, metrics, lease)).await {
-            Some(Ok(rounds)) => break rounds,
-            Some(Err(error)) if !lease.is_lost() => tracing::warn!("{error:#}"),
-            _ => return,
+/// `None` if a signal comes first, or the lease is lost.
+async fn start_rounds<'a>(
+    runner: Runner<'a>,
+    options: &'a Options,
+    metrics: &'a Metrics,
+    lease: &'a Lease,
+) -> Option<Rounds<'a>> {
+    loop {
+        match runner.signals.unless_received(Rounds::start(runner, options, metrics, lease)).await? {
+            Ok(rounds) => return Some(rounds),
+            Err(_) if lease.is_lost() => return None,
+            Err(error) => tracing::warn!("{error:#}"),
         }
-        signals.unless_received(sleep(options.interval.min(Duration::from_secs(30)))).await;
-    };
-    metrics.set_ready(true);
+        runner.signals.unless_received(sleep(options.interval.min(Duration::from_secs(30)))).await;
+    }
+}
+
+async fn play(mut rounds: Rounds<'_>, options: &Options, signals: &Signals, lease: &Lease) {
     while !lease.is_lost() && !signals.have_come() {
         rounds.play().await;
         tokio::select! {

@@ -35,7 +35,7 @@ pub struct Metrics {
     pub last_plan: Gauge,
     evictions: Counter,
     landed: Counter,
-    launched: Counter,
+    pub launched: Counter,
     removed: Counter,
     rounds: Family<[(&'static str, String); 1], Counter>,
 }

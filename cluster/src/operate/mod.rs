@@ -2,12 +2,14 @@
 //!
 //! The elected `leader` watches the cluster, and plays a `round` at each interval. `restraint` says which nodes a round
 //! leaves alone. What it finds goes to the `status`, which also holds the evictions that count against the cap, to
-//! `events`, and to the `metrics`.
+//! `events`, and to the `metrics`. Beside the rounds, the `provisioner` launches for each `batch` of pending pods.
 
+mod batch;
 mod events;
 mod leader;
 mod metrics;
 mod options;
+mod provisioner;
 mod restraint;
 mod round;
 mod status;

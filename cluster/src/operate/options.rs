@@ -22,6 +22,8 @@ pub struct Options {
     pub interval: Duration,
     /// How long a node is left alone after it starts, and after pods are moved to it.
     pub settle: Duration,
+    /// How long Karpenter waits for more pending pods before it launches. With none, they are all left to it.
+    pub batch_idle: Duration,
     /// With none, any time will do.
     pub windows: Vec<Window>,
     /// The most evictions within any `eviction_window`.
@@ -34,6 +36,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// How long an offering that failed to launch is avoided.
+    pub(super) fn sold_out_time(&self) -> Duration {
+        self.interval * 12
+    }
+
     pub(super) fn is_in_window(&self, now: Timestamp) -> bool {
         self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now) == Some(true))
     }

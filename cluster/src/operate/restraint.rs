@@ -55,7 +55,7 @@ impl Restraint {
     }
 
     pub fn restrict(&self, snapshot: &mut Snapshot, state: &State, now: Timestamp) {
-        // Karpenter launches for pending pods within seconds. Doing so too would pay twice.
+        // Karpenter or the provisioner launches for pending pods within seconds. Doing so too would pay twice.
         let is_awaited = snapshot.pending.iter().any(|pod| pod.leaving.is_some());
         snapshot.pending.clear();
         let kept = self.kept_nodes(state, now);

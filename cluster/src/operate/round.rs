@@ -28,8 +28,6 @@ use crate::apply::state::State;
 use crate::apply::waves::Limits;
 use crate::apply::{MovePrices, Tally, Terms};
 
-/// For how many intervals an offering that failed to launch is avoided.
-const SOLD_OUT_INTERVALS: u32 = 12;
 /// After a run fails, the next waits twice as many intervals each time, up to this many.
 const MOST_INTERVALS_AFTER_FAILURE: u32 = 32;
 const REFRESH_EVERY: Duration = Duration::from_millis(500);
@@ -42,7 +40,7 @@ pub struct Rounds<'a> {
     options: &'a Options,
     metrics: &'a Metrics,
     leadership: &'a Lease,
-    cache: Cache,
+    pub cache: Cache,
     status: Status,
     announced: Status,
     restraint: Restraint,
@@ -109,7 +107,7 @@ impl<'a> Rounds<'a> {
         let vacancy = if self.options.mode == Mode::Apply { Some(self.tidy_up().await) } else { None };
 
         self.cache.with(|state| self.restraint.forget(state, Timestamp::now()));
-        self.sold_out.retain(|(_, at)| at.elapsed() < self.options.interval * SOLD_OUT_INTERVALS);
+        self.sold_out.retain(|(_, at)| at.elapsed() < self.options.sold_out_time());
         let mut snapshot = observe(&self.cache, planner, &self.sold_out())?;
         self.restrict(&mut snapshot);
         let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));

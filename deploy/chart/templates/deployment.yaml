@@ -53,6 +53,7 @@ spec:
         - --mode={{ .Values.mode }}
         - --interval={{ .Values.interval }}
         - --settle={{ .Values.settle }}
+        - --batch-idle={{ .Values.batchIdle }}
         - --eviction-price={{ .Values.evictionPrice }}
         - --payback={{ .Values.payback }}
         - --threads={{ .Values.threads }}

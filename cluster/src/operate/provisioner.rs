@@ -1,0 +1,199 @@
+//! Launches nodes for pending pods just before Karpenter would, where they cost much less than its own.
+//!
+//! This saving takes no eviction, and is the only one to be had from pods that may not be disrupted. The claims are like
+//! Karpenter's, with no mark of ours: it counts on their room, launches for any pod that is left, and removes them.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use podpack_model::{Plan, Snapshot, Text};
+
+use super::batch::Batch;
+use super::metrics::Metrics;
+use super::options::Options;
+use crate::apply::cache::Cache;
+use crate::apply::launch::APPEARANCE_DELAY;
+use crate::apply::lease::Lease;
+use crate::apply::observe::observe;
+use crate::apply::run::Runner;
+use crate::apply::state::State;
+use crate::apply::{marks, writes};
+
+/// The scheduler does not pack as planned, which costs about half of this share of what Karpenter would launch.
+const LEAST_SAVING: f64 = 0.15;
+/// A cluster with more pods, daemons included, cannot be read before Karpenter's batch closes.
+const MOST_PODS: usize = 10_000;
+/// Our claims are deleted if, beside Karpenter's, the pods need less than this share of their price.
+const LEAST_NEEDED: f64 = 0.5;
+
+/// A NodeClaim of ours whose node has not started.
+struct Launch {
+    claim: Text,
+    price: f64,
+    sent: Instant,
+    has_appeared: bool,
+}
+
+pub struct Provisioner<'a> {
+    runner: Runner<'a>,
+    options: &'a Options,
+    metrics: &'a Metrics,
+    leadership: &'a Lease,
+    cache: Cache,
+    batch: Batch,
+    launches: Vec<Launch>,
+    /// The names of the NodeClaims that the last plan knew.
+    known: HashSet<Text>,
+    failed_at: Option<Instant>,
+}
+
+impl<'a> Provisioner<'a> {
+    pub fn new(
+        runner: Runner<'a>,
+        options: &'a Options,
+        metrics: &'a Metrics,
+        leadership: &'a Lease,
+        cache: Cache,
+    ) -> Self {
+        let batch = Batch::new(options.batch_idle, cache.with(unschedulable_pods));
+        let (launches, known) = Default::default();
+        Self { runner, options, metrics, leadership, cache, batch, launches, known, failed_at: None }
+    }
+
+    pub async fn run(mut self) -> Infallible {
+        loop {
+            self.cache.changed().await;
+            if let Err(error) = self.look().await {
+                tracing::warn!("{error:#}; pending pods are left to Karpenter for a while");
+                self.failed_at = Some(Instant::now());
+            }
+        }
+    }
+
+    async fn look(&mut self) -> Result<()> {
+        self.note_pods();
+        self.follow_launches()?;
+        if !self.launches.is_empty() && self.has_unknown_claim() && self.may_write() {
+            self.withdraw_if_needless().await?;
+        }
+        let is_resting = self.failed_at.is_some_and(|at| at.elapsed() < self.options.sold_out_time());
+        if self.batch.take_turn(Instant::now())
+            && !is_resting
+            && self.launches.iter().all(|launch| launch.has_appeared)
+            && self.options.is_in_window(Timestamp::now())
+            && self.cache.with(|state| state.pods.len() <= MOST_PODS)
+        {
+            self.launch_if_cheaper().await?;
+        }
+        Ok(())
+    }
+
+    async fn launch_if_cheaper(&mut self) -> Result<()> {
+        let Runner { client, planner, .. } = self.runner;
+        let snapshot = self.observe()?;
+        let plan = planner.solve_quickly(&snapshot)?;
+        let Some(saving) = saving_over_karpenter(&plan) else { return Ok(()) };
+        let mut claims = planner.claims(&snapshot, &plan)?;
+        self.note_pods();
+        if !self.batch.is_open(Instant::now()) || self.has_unknown_claim() || !self.may_write() {
+            tracing::info!("too late to save ${saving:.3} an hour on the nodes for pending pods");
+            return Ok(());
+        }
+        for (claim, node) in claims.iter_mut().zip(&plan.nodes) {
+            marks::make_karpenters_own(claim, snapshot.pools.iter().find(|pool| pool.name == node.node_pool));
+            let claim = Text::from(claim["metadata"]["name"].as_str().unwrap_or_default());
+            self.known.insert(claim.clone());
+            self.launches.push(Launch { claim, price: node.price, sent: Instant::now(), has_appeared: false });
+        }
+        writes::for_each(&claims, async |claim| writes::create_claim(client, claim).await).await?;
+        let types = Vec::from_iter(plan.nodes.iter().map(|node| &*node.instance_type)).join(", ");
+        tracing::info!("launching {types} for pending pods, ${saving:.3} an hour under what Karpenter would");
+        Ok(())
+    }
+
+    /// Karpenter may have launched for the same pods, if it closed its batch sooner than we took it to.
+    async fn withdraw_if_needless(&mut self) -> Result<()> {
+        let mut snapshot = self.observe()?;
+        let is_ours = |claim: &Text| self.launches.iter().any(|launch| launch.claim == *claim);
+        snapshot.nodes.iter_mut().for_each(|node| node.deleting |= node.claim.as_ref().is_some_and(is_ours));
+        let needed = self.runner.planner.solve_quickly(&snapshot)?.summary.hourly_cost;
+        self.follow_launches()?;
+        let uid_of = |launch: &Launch| self.cache.with(|state| Some(state.claims.get(&launch.claim)?.uid.clone()));
+        let Some(uids) = self.launches.iter().map(uid_of).collect::<Option<Vec<Text>>>() else {
+            // So that it is looked at again once the cache has them all.
+            self.known.clear();
+            return Ok(());
+        };
+        if needed < LEAST_NEEDED * self.launches.iter().map(|launch| launch.price).sum::<f64>() {
+            tracing::info!("Karpenter has launched for the same pods, so our NodeClaims are deleted");
+            for (launch, uid) in std::mem::take(&mut self.launches).into_iter().zip(uids) {
+                writes::delete_claim(self.runner.client, &launch.claim, &uid).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the launches that have ended. Fails if one gave no node, since its offering may be sold out.
+    fn follow_launches(&mut self) -> Result<()> {
+        let mut failed = None;
+        self.launches.retain_mut(|launch| {
+            self.cache.with(|state| {
+                let Some(claim) = state.claims.get(&launch.claim).filter(|claim| !claim.deleting) else {
+                    let is_awaited = !launch.has_appeared && launch.sent.elapsed() < APPEARANCE_DELAY;
+                    failed = failed.take().or((!is_awaited).then(|| launch.claim.clone()));
+                    return is_awaited;
+                };
+                launch.has_appeared = true;
+                let has_started = state
+                    .node_of(claim)
+                    .is_some_and(|node| node.initialized || state.pods_on(&node.name).any(|pod| !pod.belongs_to_node));
+                self.metrics.launched.inc_by(has_started.into());
+                !has_started
+            })
+        });
+        failed.map_or(Ok(()), |claim| bail!("NodeClaim {claim} failed to launch"))
+    }
+
+    /// With only the pods that Karpenter would launch for.
+    fn observe(&mut self) -> Result<Snapshot> {
+        self.known = self.cache.with(|state| state.claims.keys().cloned().collect());
+        self.known.extend(self.launches.iter().map(|launch| launch.claim.clone()));
+        let mut snapshot = observe(&self.cache, self.runner.planner, &[])?;
+        let wanted = self.cache.with(unschedulable_pods);
+        snapshot
+            .pending
+            .retain(|pod| pod.leaving.is_some() || pod.uid.as_ref().is_some_and(|uid| wanted.contains(uid)));
+        Ok(snapshot)
+    }
+
+    fn note_pods(&mut self) {
+        self.batch.note(self.cache.with(unschedulable_pods), Instant::now());
+    }
+
+    /// Those that a repack launches are for other pods.
+    fn has_unknown_claim(&self) -> bool {
+        self.cache.with(|state| {
+            let mut unknown = state.claims.values().filter(|claim| !self.known.contains(&claim.name));
+            unknown.any(|claim| marks::annotation(&claim.marks, marks::LAUNCHED).is_none())
+        })
+    }
+
+    fn may_write(&self) -> bool {
+        self.leadership.is_fresh() && self.cache.with(State::is_current) && !self.runner.signals.have_come()
+    }
+}
+
+fn unschedulable_pods(state: &State) -> HashSet<Text> {
+    state.unbound_pods().filter(|pod| pod.unschedulable && !pod.belongs_to_node).map(|pod| pod.uid.clone()).collect()
+}
+
+/// In dollars an hour, if it is enough.
+fn saving_over_karpenter(Plan { summary, .. }: &Plan) -> Option<f64> {
+    let listed = summary.reference_hourly_cost?;
+    let saving =
+        summary.reference_hourly_bill.zip(summary.hourly_bill).map_or(listed - summary.hourly_cost, |(a, b)| a - b);
+    (summary.new_nodes > 0 && saving >= LEAST_SAVING * listed).then_some(saving)
+}
