@@ -69,6 +69,14 @@ fn is_closed_pipe(cause: &(dyn std::error::Error + 'static)) -> bool {
     kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind()) == Some(io::ErrorKind::BrokenPipe)
 }
 
+/// One object to a line, on standard error.
+#[cfg(feature = "server")]
+pub fn start_json_log() -> Result<()> {
+    let log = tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(io::stderr);
+    // Not `init`, which would also log the `highs` crate's remarks on programs that have no solution.
+    Ok(tracing::subscriber::set_global_default(log.finish())?)
+}
+
 pub fn warn(message: impl Display) {
     say("warning", message);
 }

@@ -8,6 +8,7 @@ use podpack_cluster::operate::{Mode, Options, Window, operate};
 
 use crate::cli::run_flags::RunFlags;
 use crate::cli::{Exit, units};
+use crate::output;
 
 #[derive(clap::Args)]
 // Budgets must hold by the real clock, for the real replicas.
@@ -92,7 +93,7 @@ pub fn run(mut args: Args) -> Result<Exit> {
             || std::env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
         "say which cluster to change, with --kubeconfig or --context"
     );
-    tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
+    output::start_json_log()?;
     args.run.log = Some(|line| tracing::info!("{line}"));
     operate(&args.run.cluster.connection(), &args.run.settings()?, &options, &args.run)?;
     Ok(Exit::Done)

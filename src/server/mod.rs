@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<Exit> {
         workers: Workers::start(args.limits, &metrics)?,
         metrics,
     });
-    tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
+    crate::output::start_json_log()?;
     tokio::runtime::Runtime::new()?.block_on(serve(&args, service))?;
     tracing::info!("stopped");
     Ok(Exit::Done)
