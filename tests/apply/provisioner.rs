@@ -15,31 +15,32 @@ fn pending_pods_get_cheaper_nodes_than_karpenters() -> Result<()> {
     release.upgrade(json!({"mode": "apply", "batchIdle": "6s"}))?;
     let replica = release.start_replica(&["--interval=1h"])?;
     replica.process.wait_for_words("no move would earn")?;
-    two_small_nodes_take_the_place_of_a_big_one(&world, &replica)?;
-    a_launch_that_would_save_nothing_is_left_to_karpenter(&world, &replica)?;
+    three_small_nodes_take_the_place_of_a_big_one(&world, &replica)?;
+    few_pods_and_those_with_nothing_to_save_are_left_to_karpenter(&world, &replica)?;
     karpenter_counts_on_our_claims_and_we_withdraw_them_for_its_own(&world, &replica)?;
     after_a_failed_launch_karpenter_takes_over(&world, &replica)?;
     replica.stop()
 }
 
-fn start_pods(world: &World, pods: usize) -> Result<()> {
+/// Returns the types of the nodes that the pods get in an empty cluster.
+fn fleet_for(world: &World, pods: usize, cpu: &str) -> Result<Vec<String>> {
     world.reset(&[], 0)?;
-    world.plane.api.create(&deployment("web", pods, HALF_A_SMALL_NODE)).map(drop)
+    world.plane.api.create(&deployment("web", pods, cpu))?;
+    world.wait_until_ready(pods)?;
+    world.fleet()
 }
 
-fn two_small_nodes_take_the_place_of_a_big_one(world: &World, replica: &Replica) -> Result<()> {
-    start_pods(world, 3)?;
-    world.wait_until_ready(3)?;
-    replica.process.wait_for_words("launching small, small for pending pods, $0.800 an hour under")?;
-    replica.process.wait_until("the count", || Ok(replica.metric("nodes_launched_total")? == 2.0))?;
-    assert_eq!((world.fleet()?, replica.metric("evictions_total")?), (vec!["small".into(); 2], 0.0));
+fn three_small_nodes_take_the_place_of_a_big_one(world: &World, replica: &Replica) -> Result<()> {
+    assert_eq!(fleet_for(world, 5, HALF_A_SMALL_NODE)?, ["small"; 3]);
+    replica.process.wait_for_words("launching small, small, small for pending pods, $0.700 an hour under")?;
+    replica.process.wait_until("the count", || Ok(replica.metric("nodes_launched_total")? == 3.0))?;
+    assert_eq!(replica.metric("evictions_total")?, 0.0);
     world.assert_clean()
 }
 
-fn a_launch_that_would_save_nothing_is_left_to_karpenter(world: &World, replica: &Replica) -> Result<()> {
-    start_pods(world, 2)?;
-    world.wait_until_ready(2)?;
-    assert_eq!((world.fleet()?, replica.metric("nodes_launched_total")?), (vec!["small".into()], 2.0));
+fn few_pods_and_those_with_nothing_to_save_are_left_to_karpenter(world: &World, replica: &Replica) -> Result<()> {
+    assert_eq!([fleet_for(world, 4, HALF_A_SMALL_NODE)?, fleet_for(world, 5, "500m")?], [["big"], ["small"]]);
+    assert_eq!(replica.metric("nodes_launched_total")?, 3.0);
     Ok(())
 }
 
@@ -47,15 +48,15 @@ fn karpenter_counts_on_our_claims_and_we_withdraw_them_for_its_own(world: &World
     // Nothing lifts this taint, so the nodes never finish starting.
     set_startup_taints(world, json!([{"key": "example.com/starting", "effect": "NoSchedule"}]))?;
     world.reset(&[], 0)?;
-    world.plane.api.create(&deployment("slow", 3, HALF_A_SMALL_NODE))?;
+    world.plane.api.create(&deployment("slow", 5, HALF_A_SMALL_NODE))?;
     replica.process.wait_until("Karpenter to nominate nodes", || {
         let events = world.plane.api.list("/api/v1/namespaces/default/events?fieldSelector=reason%3DNominated")?;
         let is_slow =
             |event: &&Value| event["involvedObject"]["name"].as_str().is_some_and(|it| it.starts_with("slow"));
-        Ok(events.iter().filter(is_slow).count() == 3)
+        Ok(events.iter().filter(is_slow).count() == 5)
     })?;
     let ours = world.plane.api.list(CLAIMS)?;
-    assert_eq!(Vec::from_iter(ours.iter().map(|claim| &claim["metadata"]["labels"][INSTANCE_TYPE])), ["small"; 2]);
+    assert_eq!(Vec::from_iter(ours.iter().map(|claim| &claim["metadata"]["labels"][INSTANCE_TYPE])), ["small"; 3]);
 
     let rival = object("karpenter.sh/v1", "NodeClaim", "rival")
         .metadata(json!({"labels": {"karpenter.sh/nodepool": "main"}}))
@@ -70,14 +71,11 @@ fn karpenter_counts_on_our_claims_and_we_withdraw_them_for_its_own(world: &World
 fn after_a_failed_launch_karpenter_takes_over(world: &World, replica: &Replica) -> Result<()> {
     world.reset(&[], 0)?;
     world.set_sold_out("small,spare")?;
-    world.plane.api.create(&deployment("web", 3, HALF_A_SMALL_NODE))?;
+    world.plane.api.create(&deployment("web", 5, HALF_A_SMALL_NODE))?;
     replica.process.wait_for_words("failed to launch; pending pods are left to Karpenter")?;
-    world.wait_until_ready(3)?;
+    world.wait_until_ready(5)?;
     assert_eq!(world.fleet()?, ["big"]);
-
-    start_pods(world, 3)?;
-    world.wait_until_ready(3)?;
-    assert_eq!(world.fleet()?, ["big"]);
+    assert_eq!(fleet_for(world, 5, HALF_A_SMALL_NODE)?, ["big"], "we do not try again so soon");
     Ok(())
 }
 

@@ -15,7 +15,7 @@ pub(crate) mod launch;
 pub(crate) mod lease;
 pub(crate) mod marks;
 mod narrowing;
-mod objects;
+pub(crate) mod objects;
 pub(crate) mod observe;
 mod ordering;
 mod planner;

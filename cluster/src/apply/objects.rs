@@ -23,9 +23,8 @@ pub struct Pod {
     /// The node that a DaemonSet made it for, which it may not be bound to yet.
     pub made_for: Option<Text>,
     pub ready: bool,
-    /// The scheduler has found no node for it, not even by preemption.
-    #[cfg(feature = "operate")]
-    pub unschedulable: bool,
+    /// When we heard that the scheduler has found no node for it, not even by preemption.
+    pub unschedulable_since: Option<Instant>,
     pub terminating: bool,
     /// Its JSON, if it had `do-not-disrupt` in force when it last changed. That may be a duration, which runs out.
     protected: Option<Text>,
@@ -56,9 +55,7 @@ impl Pod {
             node: text(&spec["nodeName"]),
             made_for: json.pointer(NAMED_NODE).and_then(text),
             ready: holds(json, "Ready"),
-            #[cfg(feature = "operate")]
-            unschedulable: condition(json, "PodScheduled").is_some_and(|it| it["reason"] == "Unschedulable")
-                && text(&json["status"]["nominatedNodeName"]).is_none(),
+            unschedulable_since: is_unschedulable(json).then(Instant::now),
             terminating: is_deleting(json),
             protected: model.as_ref().is_none_or(|pod| pod.do_not_disrupt).then(|| stored.clone()),
             has_tolerations: items(&spec["tolerations"]).next().is_some(),
@@ -89,6 +86,11 @@ pub fn belongs_to_node(pod: &Value) -> bool {
     let is_node_bound = |owner: &Value| owner["kind"] == "DaemonSet" || owner["kind"] == "Node";
     items(&pod["metadata"]["ownerReferences"]).any(is_node_bound)
         || marks::annotation(pod, "kubernetes.io/config.mirror").is_some()
+}
+
+fn is_unschedulable(pod: &Value) -> bool {
+    condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled["reason"] == "Unschedulable")
+        && text(&pod["status"]["nominatedNodeName"]).is_none()
 }
 
 /// Whether a pod with this spec tolerates the steering taint of every node.

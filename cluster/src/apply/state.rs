@@ -117,8 +117,9 @@ impl State {
     pub fn put(&mut self, object: Object) {
         let now = self.is_live.then(Instant::now);
         match object {
-            Object::Pod(pod) => {
-                self.unlist_pod(&pod.uid);
+            Object::Pod(mut pod) => {
+                let earlier = self.unlist_pod(&pod.uid).and_then(|old| old.unschedulable_since);
+                pod.unschedulable_since = pod.unschedulable_since.map(|now| earlier.unwrap_or(now));
                 let occupancy = self.occupancy.entry(pod.node.clone()).or_default();
                 occupancy.pods.insert(pod.uid.clone());
                 occupancy.load.take();

@@ -2,10 +2,8 @@
 //!
 //! Karpenter gathers such pods until none has come for its idle time, or until the batch has been open for ten seconds.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
-
-use podpack_model::Text;
 
 /// Karpenter's default `BATCH_MAX_DURATION`.
 const LONGEST_BATCH: Duration = Duration::from_secs(10);
@@ -16,41 +14,40 @@ const SEND_BY: f64 = 0.9;
 
 pub struct Batch {
     idle: Duration,
-    pods: HashSet<Text>,
     /// When the first and the last pod of Karpenter's batch came.
-    span: Option<(Instant, Instant)>,
+    first: Instant,
+    last: Instant,
     /// When the first pod came that no plan has been made for.
     unplanned_since: Option<Instant>,
 }
 
 impl Batch {
-    /// Karpenter has seen to the `pods` that are waiting already.
-    pub fn new(idle: Duration, pods: HashSet<Text>) -> Self {
-        Self { idle, pods, span: None, unplanned_since: None }
+    /// Karpenter has seen to the pods that came before `now`.
+    pub fn new(idle: Duration, now: Instant) -> Self {
+        Self { idle, first: now, last: now, unplanned_since: None }
     }
 
-    /// Takes the uids of all pods that are unschedulable now.
-    pub fn note(&mut self, pods: HashSet<Text>, now: Instant) {
-        if !pods.is_subset(&self.pods) {
-            let first = self.span.filter(|&(_, last)| now - last < self.idle).map_or(now, |(first, _)| first);
-            self.span = Some((first, now));
-            self.unplanned_since.get_or_insert(now);
+    /// Takes the times at which the pods came that are unschedulable now.
+    pub fn note(&mut self, arrivals: impl Iterator<Item = Instant>) {
+        for at in BTreeSet::from_iter(arrivals.filter(|&at| at > self.last)) {
+            if at - self.last >= self.idle {
+                self.first = at;
+            }
+            self.last = at;
+            self.unplanned_since.get_or_insert(at);
         }
-        self.pods = pods;
     }
 
     /// Whether to plan now. It says so once for each pod.
     pub fn take_turn(&mut self, now: Instant) -> bool {
-        let is_quiet = self.span.is_some_and(|(_, last)| now - last >= self.idle.mul_f64(PLAN_AFTER_IDLE));
+        let is_quiet = now - self.last >= self.idle.mul_f64(PLAN_AFTER_IDLE);
         let is_due = |since: &mut Instant| is_quiet || now - *since >= LONGEST_BATCH.mul_f64(PLAN_AFTER_LONGEST);
-        self.unplanned_since.take_if(is_due).is_some() && !self.pods.is_empty() && self.is_open(now)
+        self.unplanned_since.take_if(is_due).is_some() && self.is_open(now)
     }
 
     /// Whether Karpenter is still gathering pods, and so would see a NodeClaim that is sent now.
     pub fn is_open(&self, now: Instant) -> bool {
-        self.span.is_some_and(|(first, last)| {
-            now - last < self.idle.mul_f64(SEND_BY) && now - first < LONGEST_BATCH.mul_f64(SEND_BY)
-        })
+        now - self.last < self.idle.mul_f64(SEND_BY) && now - self.first < LONGEST_BATCH.mul_f64(SEND_BY)
     }
 }
 
@@ -61,12 +58,11 @@ mod tests {
     /// The tenths of a second at which a plan is made, if a pod comes at each of `arrivals`.
     fn turns(arrivals: impl IntoIterator<Item = u32>, looks: impl IntoIterator<Item = u32>) -> Vec<u32> {
         let (arrivals, start) = (Vec::from_iter(arrivals), Instant::now());
-        let mut batch = Batch::new(Duration::from_secs(1), ["old".into()].into());
+        let time = |tenth: u32| start + Duration::from_millis(100) * (20 + tenth);
+        let mut batch = Batch::new(Duration::from_secs(1), start);
         let is_turn = |&tenth: &u32| {
-            let now = start + Duration::from_millis(100) * tenth;
-            let come = arrivals.iter().filter(|&&at| at <= tenth).map(|at| at.to_string().into());
-            batch.note(come.chain(["old".into()]).collect(), now);
-            batch.take_turn(now)
+            batch.note(arrivals.iter().copied().filter(|&at| at <= tenth).map(time).chain([start]));
+            batch.take_turn(time(tenth))
         };
         looks.into_iter().filter(is_turn).collect()
     }
@@ -84,6 +80,6 @@ mod tests {
 
     #[test]
     fn a_batch_that_karpenter_is_about_to_close_is_left_to_it() {
-        assert_eq!(turns([0], [0, 9, 10]), [0; 0]);
+        assert_eq!([turns([0], [8]), turns([0], [9])], [vec![8], vec![]]);
     }
 }

@@ -1,9 +1,9 @@
-//! Launches nodes for pending pods just before Karpenter would, where they cost much less than its own.
+//! Launches nodes for a burst of pending pods just before Karpenter would, where they cost much less than its own.
 //!
 //! This saving takes no eviction, and is the only one to be had from pods that may not be disrupted. The claims are like
 //! Karpenter's, with no mark of ours: it counts on their room, launches for any pod that is left, and removes them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::time::Instant;
 
@@ -17,13 +17,17 @@ use super::options::Options;
 use crate::apply::cache::Cache;
 use crate::apply::launch::APPEARANCE_DELAY;
 use crate::apply::lease::Lease;
+use crate::apply::objects::Pod;
 use crate::apply::observe::observe;
 use crate::apply::run::Runner;
 use crate::apply::state::State;
 use crate::apply::{marks, writes};
 
-/// The scheduler does not pack as planned, which costs about half of this share of what Karpenter would launch.
-const LEAST_SAVING: f64 = 0.15;
+/// As a share of what Karpenter would launch. It leaves room for the few pods that the scheduler does not fit in.
+const LEAST_SAVING: f64 = 0.1;
+/// Most of a batch must be of workloads with this many pods in it. The scheduler does not sort a mix onto the planned
+/// nodes, and the further nodes that this takes cost the saving.
+const LEAST_ALIKE: usize = 5;
 /// A cluster with more pods, daemons included, cannot be read before Karpenter's batch closes.
 const MOST_PODS: usize = 10_000;
 /// Our claims are deleted if, beside Karpenter's, the pods need less than this share of their price.
@@ -58,7 +62,7 @@ impl<'a> Provisioner<'a> {
         leadership: &'a Lease,
         cache: Cache,
     ) -> Self {
-        let batch = Batch::new(options.batch_idle, cache.with(unschedulable_pods));
+        let batch = Batch::new(options.batch_idle, Instant::now());
         let (launches, known) = Default::default();
         Self { runner, options, metrics, leadership, cache, batch, launches, known, failed_at: None }
     }
@@ -84,7 +88,7 @@ impl<'a> Provisioner<'a> {
             && !is_resting
             && self.launches.iter().all(|launch| launch.has_appeared)
             && self.options.is_in_window(Timestamp::now())
-            && self.cache.with(|state| state.pods.len() <= MOST_PODS)
+            && self.cache.with(|state| state.pods.len() <= MOST_PODS && are_mostly_alike(state))
         {
             self.launch_if_cheaper().await?;
         }
@@ -162,7 +166,7 @@ impl<'a> Provisioner<'a> {
         self.known = self.cache.with(|state| state.claims.keys().cloned().collect());
         self.known.extend(self.launches.iter().map(|launch| launch.claim.clone()));
         let mut snapshot = observe(&self.cache, self.runner.planner, &[])?;
-        let wanted = self.cache.with(unschedulable_pods);
+        let wanted: HashSet<Text> = self.cache.with(|state| unschedulable(state).map(|pod| pod.uid.clone()).collect());
         snapshot
             .pending
             .retain(|pod| pod.leaving.is_some() || pod.uid.as_ref().is_some_and(|uid| wanted.contains(uid)));
@@ -170,7 +174,7 @@ impl<'a> Provisioner<'a> {
     }
 
     fn note_pods(&mut self) {
-        self.batch.note(self.cache.with(unschedulable_pods), Instant::now());
+        self.cache.with(|state| self.batch.note(unschedulable(state).filter_map(|pod| pod.unschedulable_since)));
     }
 
     /// Those that a repack launches are for other pods.
@@ -186,8 +190,14 @@ impl<'a> Provisioner<'a> {
     }
 }
 
-fn unschedulable_pods(state: &State) -> HashSet<Text> {
-    state.unbound_pods().filter(|pod| pod.unschedulable && !pod.belongs_to_node).map(|pod| pod.uid.clone()).collect()
+fn unschedulable(state: &State) -> impl Iterator<Item = &Pod> {
+    state.unbound_pods().filter(|pod| pod.unschedulable_since.is_some() && !pod.belongs_to_node)
+}
+
+fn are_mostly_alike(state: &State) -> bool {
+    let mut pods = HashMap::<_, usize>::new();
+    unschedulable(state).for_each(|pod| *pods.entry(&pod.controller).or_default() += 1);
+    2 * pods.values().filter(|&&count| count >= LEAST_ALIKE).sum::<usize>() > pods.values().sum()
 }
 
 /// In dollars an hour, if it is enough.
