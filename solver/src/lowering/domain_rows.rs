@@ -61,7 +61,7 @@ pub(super) fn side_rows(problem: &Problem, groups: &[PodGroup], catalog: &Catalo
         let counts = &Counts::of(problem, groups, rule, layout);
         let mut rows = RuleRows { side: &mut side, regions, counts };
         match &rule.test {
-            Test::AtMost { count, .. } => rows.at_most(*count),
+            Test::AtMost { .. } => rows.at_most(),
             Test::Near { may_found } => rows.near(*may_found),
             Test::Skew { slack, .. } => rows.skew(slack.saturating_add(1)),
         }
@@ -167,10 +167,10 @@ impl RuleRows<'_> {
     }
 
     /// The last of the owners that are counted sees all the others.
-    fn at_most(&mut self, count: u32) {
+    fn at_most(&mut self) {
         let counts = self.counts;
         for domain in self.domains() {
-            let most = count.saturating_add(1).saturating_sub(counts.bound[domain]);
+            let Some(most) = counts.most_joining(domain) else { continue };
             let held = if most == 0 { &counts.owners } else { &counts.counted_owners };
             if counts.pods(held) > most {
                 self.cap(held, domain, most);

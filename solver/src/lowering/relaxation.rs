@@ -32,6 +32,7 @@ impl Relaxation {
         confine: impl FnMut(&PodGroup, SharedMask) -> SharedMask,
     ) -> Self {
         let mut relaxation = Self::build(problem, groups, None, options, clock, confine);
+        relaxation.add_host_caps(problem, groups);
         if groups.len() <= most_groups_with_all_limits(options.scarce) {
             relaxation.add_conflicts(problem, groups);
             for DomainCap { tally, groups, most } in domain_caps(problem, groups) {
@@ -58,10 +59,38 @@ impl Relaxation {
             }
         }
         let mut relaxation = Self::build(problem, groups, Some(domains), options, clock, confine);
+        relaxation.add_host_caps(problem, groups);
         relaxation.add_conflicts(problem, groups);
         relaxation
     }
 
+    /// For a repack: each existing node that has a price is a bin type that can be bought. There are no limits, which
+    /// running pods need not keep.
+    pub fn with_nodes_for_sale(
+        problem: &Problem,
+        groups: &[PodGroup],
+        options: CatalogOptions,
+        clock: Clock,
+        price_of: impl Fn(Target) -> Option<f64>,
+    ) -> Self {
+        let mut relaxation = Self::build(problem, groups, None, options, clock, |_, targets| targets);
+        let catalog = &mut relaxation.catalog;
+        let mut free = catalog.types.split_off(catalog.for_sale);
+        let mut seen = AHashSet::new();
+        for bin_type in free.extract_if(.., |bin_type| price_of(bin_type.id).is_some()) {
+            let price = price_of(bin_type.id).unwrap_or_default();
+            if seen.insert((price.to_bits(), bin_type.room.0, bin_type.accepted.clone())) {
+                catalog.types.push(BinType { price, ..bin_type });
+            }
+        }
+        catalog.types.sort_by(|a, b| a.price.total_cmp(&b.price));
+        catalog.types.iter_mut().for_each(|bin_type| bin_type.tier = 0);
+        catalog.for_sale = catalog.types.len();
+        catalog.types.append(&mut free);
+        relaxation
+    }
+
+    /// Without limits.
     fn build(
         problem: &Problem,
         groups: &[PodGroup],
@@ -73,7 +102,6 @@ impl Relaxation {
         let scale = Scale::new(problem, groups.iter().map(|it| (problem.requests_of(it.class), it.count)), true);
         let (mut interner, mut numbers, mut masks) = (MaskInterner::default(), AHashMap::new(), Vec::new());
         let mut items = Vec::new();
-        let mut capped = BTreeMap::<(TallyId, u32), Vec<usize>>::new();
         for group in groups {
             let allowed = problem.classes[group.class as usize].allowed.clone();
             let targets = group.kept(problem).fold(allowed, |mask, kept| interner.and(&mask, &kept.targets));
@@ -88,14 +116,6 @@ impl Relaxation {
                     masks.len() - 1
                 })
             });
-            // Of the pods that both test a count and add to it, the last one bound sees all the others.
-            for rule in group.rules(problem) {
-                if let (Test::AtMost { count, .. }, None) = (&rule.test, problem.topology.layout_of(rule.tally))
-                    && problem.topology.counts(rule.tally, group.class)
-                {
-                    capped.entry((rule.tally, count.saturating_add(1))).or_default().push(items.len());
-                }
-            }
             items.push(Item {
                 load: scale.requests(problem.requests_of(group.class)),
                 count: group.count,
@@ -109,11 +129,24 @@ impl Relaxation {
         if !options.scarce {
             catalog.types.iter_mut().for_each(|bin_type| bin_type.charges.clear());
         }
-        let mut relaxation = Self { catalog, items, limits: Vec::new() };
-        for ((tally, cap), members) in capped {
-            relaxation.add_cap(tally, cap, members, (!problem.snapshot.nodes.is_empty()).into());
+        Self { catalog, items, limits: Vec::new() }
+    }
+
+    /// Of the pods that both test a host's count and add to it, the last one bound sees all the others.
+    fn add_host_caps(&mut self, problem: &Problem, groups: &[PodGroup]) {
+        let mut capped = BTreeMap::<(TallyId, u32), Vec<usize>>::new();
+        for (item, group) in groups.iter().enumerate() {
+            for rule in group.rules(problem) {
+                if let (Test::AtMost { count, .. }, None) = (&rule.test, problem.topology.layout_of(rule.tally))
+                    && problem.topology.counts(rule.tally, group.class)
+                {
+                    capped.entry((rule.tally, count.saturating_add(1))).or_default().push(item);
+                }
+            }
         }
-        relaxation
+        for ((tally, cap), members) in capped {
+            self.add_cap(tally, cap, members, (!problem.snapshot.nodes.is_empty()).into());
+        }
     }
 
     /// No bin holds more than `cap` of these items together.
@@ -143,26 +176,6 @@ impl Relaxation {
                 item.memberships.extend((owns || counts).then_some(Membership { limit, members: counts.into(), owns }));
             }
         }
-    }
-
-    /// Makes each existing node that has a price a bin type that can be bought, and drops the limits, which running
-    /// pods need not keep.
-    pub fn with_nodes_for_sale(mut self, price_of: impl Fn(Target) -> Option<f64>) -> Self {
-        let mut free = self.catalog.types.split_off(self.catalog.for_sale);
-        let mut seen = AHashSet::new();
-        for bin_type in free.extract_if(.., |bin_type| price_of(bin_type.id).is_some()) {
-            let price = price_of(bin_type.id).unwrap_or_default();
-            if seen.insert((price.to_bits(), bin_type.room.0, bin_type.accepted.clone())) {
-                self.catalog.types.push(BinType { price, ..bin_type });
-            }
-        }
-        self.catalog.types.sort_by(|a, b| a.price.total_cmp(&b.price));
-        self.catalog.types.iter_mut().for_each(|bin_type| bin_type.tier = 0);
-        self.catalog.for_sale = self.catalog.types.len();
-        self.catalog.types.append(&mut free);
-        self.items.iter_mut().for_each(|item| item.memberships.clear());
-        self.limits.clear();
-        self
     }
 
     pub fn into_parts(self) -> (Catalog, Vec<Item>, Vec<Limit>) {

@@ -44,8 +44,8 @@ pub(super) fn prove(cluster: &Cluster, clock: Clock) -> Result<Bound, TooLarge> 
             prices[candidate.index] = Some(price_of(candidate).dollars());
         }
         let options = CatalogOptions { scarce: !problem.offerings.quotas.is_empty(), ..CatalogOptions::default() };
-        Relaxation::new(problem, &PodGroup::of_classes(problem, &left_out, false), options, clock, |_, targets| targets)
-            .with_nodes_for_sale(|target| prices[problem.node_of(target)?])
+        let groups = PodGroup::of_classes(problem, &left_out, false);
+        Relaxation::with_nodes_for_sale(problem, &groups, options, clock, |target| prices[problem.node_of(target)?])
     };
     if cluster.whole_bill.is_none() {
         let bound = relax(&problem, clock, &|candidate| candidate.price).flow_bound(None, BOUND_WORK, clock);
