@@ -30,8 +30,8 @@ const BATCH: usize = 500;
 #[derive(Default)]
 struct Contents {
     state: State,
-    /// The kinds that have been listed.
-    kinds: Vec<Served>,
+    /// The kinds that have been listed, and the watch on each.
+    kinds: Vec<(Served, AbortHandle)>,
     /// By the collection's path, and then by the object's key: the fields that planning reads, as one line of JSON,
     /// which is a tenth the size of its tree.
     stored: HashMap<String, BTreeMap<Text, Text>>,
@@ -40,8 +40,6 @@ struct Contents {
 #[derive(Default)]
 pub struct Cache {
     contents: Arc<Sender<Contents>>,
-    /// By the collection's path.
-    watches: HashMap<String, AbortHandle>,
     /// Dropping it ends the watches.
     feeds: JoinSet<()>,
 }
@@ -64,18 +62,16 @@ impl Cache {
     /// Takes up the kinds that the cluster has come to serve, and drops those that it no longer does.
     pub async fn add_kinds(&mut self, client: &Client, follow: bool) -> Result<()> {
         let mut served = discover(client).await?;
-        for (path, watch) in self.watches.extract_if(|path, _| served.iter().all(|new| new.path() != *path)) {
-            watch.abort();
-            self.contents.send_modify(|contents| contents.drop_kind(&path));
-        }
-        served.retain(|new| !self.watches.contains_key(&new.path()));
+        self.contents.send_modify(|contents| {
+            contents.keep_kinds(&served);
+            served.retain(|new| contents.kinds.iter().all(|(known, _)| known.path() != new.path()));
+        });
         check_permissions(client, &served).await?;
         for served in served {
             let feed = feed(Arc::clone(&self.contents), served.clone());
             let watch = watch::start(client, &served.path(), served.field_selector(), feed).await?;
             let task = if follow { self.feeds.spawn(watch) } else { self.feeds.spawn(async {}) };
-            self.watches.insert(served.path(), task);
-            self.contents.send_modify(|contents| contents.kinds.push(served));
+            self.contents.send_modify(|contents| contents.kinds.push((served, task)));
         }
         self.contents.send_modify(|contents| contents.state.is_live = true);
         Ok(())
@@ -104,7 +100,7 @@ impl Cache {
             let Contents { kinds, stored, .. } = &*self.contents.borrow();
             let copy =
                 |served: &Served| stored.get(&served.path()).into_iter().flat_map(BTreeMap::values).cloned().collect();
-            kinds.iter().map(|served| (served.clone(), copy(served))).collect()
+            kinds.iter().map(|(served, _)| (served.clone(), copy(served))).collect()
         };
         for (Served { api_version, kind_name, .. }, objects) in copies {
             for batch in objects.chunks(BATCH) {
@@ -131,12 +127,14 @@ impl Contents {
         self.state.remove(served.kind.plural, key);
     }
 
-    fn drop_kind(&mut self, path: &str) {
-        if let Some(at) = self.kinds.iter().position(|served| served.path() == path) {
-            let served = self.kinds.remove(at);
+    /// Ends the watches on all other kinds, and forgets their objects.
+    fn keep_kinds(&mut self, kept: &[Served]) {
+        let dropped = self.kinds.extract_if(.., |(known, _)| kept.iter().all(|new| new.path() != known.path()));
+        for (served, watch) in Vec::from_iter(dropped) {
+            watch.abort();
             self.replace(&served, BTreeMap::new());
+            self.state.broken_watches.remove(&served.path());
         }
-        self.state.broken_watches.remove(path);
     }
 
     fn replace(&mut self, served: &Served, listed: BTreeMap<Text, Entry>) {
