@@ -1,7 +1,7 @@
 //! `podpack operate` launches for pending pods before Karpenter does, which here waits six seconds for more of them.
 
 use anyhow::Result;
-use podpack_model::keys::INSTANCE_TYPE;
+use podpack_model::keys::{INSTANCE_TYPE, ZONE};
 use podpack_testbed::objects::{Object, deployment, object, requirement};
 use serde_json::{Value, json};
 
@@ -19,7 +19,8 @@ fn pending_pods_get_cheaper_nodes_than_karpenters() -> Result<()> {
     few_pods_and_those_with_nothing_to_save_are_left_to_karpenter(&world, &replica)?;
     karpenter_counts_on_our_claims_and_we_withdraw_them_for_its_own(&world, &replica)?;
     after_a_failed_launch_karpenter_takes_over(&world, &replica)?;
-    replica.stop()
+    replica.stop()?;
+    the_rounds_avoid_the_offering_that_failed(&world, &release)
 }
 
 /// Returns the types of the nodes that the pods get in an empty cluster.
@@ -77,6 +78,20 @@ fn after_a_failed_launch_karpenter_takes_over(world: &World, replica: &Replica) 
     assert_eq!(world.fleet()?, ["big"]);
     assert_eq!(fleet_for(world, 5, HALF_A_SMALL_NODE)?, ["big"], "we do not try again so soon");
     Ok(())
+}
+
+fn the_rounds_avoid_the_offering_that_failed(world: &World, release: &Release) -> Result<()> {
+    world.reset(&[], 0)?;
+    let one_zone = json!({"spec": {"requirements": [requirement(ZONE, "In", &["a"])]}});
+    world.plane.api.patch(POOL, &json!({"spec": {"template": one_zone}}))?;
+    world.set_sold_out("small,spare")?;
+    let replica = release.start_replica(&["--interval=5s"])?;
+    replica.process.wait_for_words("no move would earn")?;
+    world.plane.api.create(&deployment("web", 5, HALF_A_SMALL_NODE))?;
+    replica.process.wait_for_words("launching small, small, small for pending pods")?;
+    // Three `spare` nodes in place of the `big` one. Three `small` ones would save $0.700.
+    replica.process.wait_for_words("$0.670 of $1.000 an hour can be saved")?;
+    replica.stop()
 }
 
 fn set_startup_taints(world: &World, taints: Value) -> Result<()> {

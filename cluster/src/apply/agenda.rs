@@ -108,7 +108,7 @@ impl Agenda {
             marks::adopt(&mut claim, pool);
             let placed = self.rest.placements.iter().filter(|placement| placement.node == node.name);
             Ok(Launch {
-                claim_name: claim["metadata"]["name"].as_str().context("a NodeClaim has no name")?.into(),
+                claim_name: claim_name(&claim)?,
                 pending: placed.filter_map(|placement| pending.get(&placement.pod)?.uid.clone()).collect(),
                 substitutes: pool.map(|pool| substitutes(pool, node)).unwrap_or_default(),
                 node: node.clone(),
@@ -160,6 +160,10 @@ impl Agenda {
         });
         Ok((drains, moves.collect()))
     }
+}
+
+pub fn claim_name(claim: &Value) -> Result<Text> {
+    Ok(claim["metadata"]["name"].as_str().context("a NodeClaim has no name")?.into())
 }
 
 fn objection(snapshot: &Snapshot, plan: &Plan, rules: &Settings) -> Option<String> {

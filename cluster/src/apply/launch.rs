@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use podpack_ingest::SoldOut;
-use podpack_model::Text;
+use podpack_model::{PlannedNode, Text};
 
 use super::agenda::Launch;
 use super::rivals::Preemptors;
@@ -38,14 +38,18 @@ pub async fn launch(session: &Session<'_>, launches: &[Launch]) -> Result<Vec<Te
             Some(delivered) => format!("NodeClaim {claim_name} got {delivered} in place of {wanted}"),
             None => format!("NodeClaim {claim_name} failed to launch {wanted}"),
         });
-        let [instance_type, zone, capacity_type] =
-            [&planned.instance_type, &planned.zone, &planned.capacity_type].map(|name| Some(name.clone()));
-        session.record.borrow_mut().sold_out.push(SoldOut { instance_type, zone, capacity_type });
+        session.record.borrow_mut().sold_out.push(offering_of(planned));
     }
     let nodes: Vec<Text> = nodes.into_iter().flatten().collect();
     tokio::time::sleep(DAEMON_DELAY).await;
     session.try_wait_for(|state| unready_daemon(state, &nodes)).await?;
     if faults.is_empty() { Ok(nodes) } else { Err(Outdated(faults.join("; ")).into()) }
+}
+
+pub fn offering_of(node: &PlannedNode) -> SoldOut {
+    let [instance_type, zone, capacity_type] =
+        [&node.instance_type, &node.zone, &node.capacity_type].map(|name| Some(name.clone()));
+    SoldOut { instance_type, zone, capacity_type }
 }
 
 /// Waits until each claim has an initialized node, or is gone, which is how Karpenter gives up on one.

@@ -35,8 +35,9 @@ pub fn operate(connection: &Connection, settings: &Settings, options: &Options, 
         signals.unless_received(check_permissions(&client, options)).await.transpose()?;
         anyhow::Ok((signals, client))
     })?;
+    let provisions = options.mode == Mode::Apply && !options.batch_idle.is_zero();
     // The provisioner has under a second, so it cannot wait for the threads that are planning a repack.
-    let own_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let own_thread = provisions.then(|| rayon::ThreadPoolBuilder::new().num_threads(1).build()).transpose()?;
     let runner = Runner { client, settings, planner, signals };
     while !signals.have_come() {
         metrics.set_ready(true);
@@ -46,14 +47,17 @@ pub fn operate(connection: &Connection, settings: &Settings, options: &Options, 
         metrics.set_ready(false);
         if let Some(rounds) = runtime.block_on(start_rounds(runner, options, metrics, lease)) {
             metrics.set_ready(true);
-            own_thread.in_place_scope(|scope| {
-                let (_is_leading, has_ended) = oneshot::channel::<()>();
-                if options.mode == Mode::Apply && !options.batch_idle.is_zero() {
-                    let provisioner = Provisioner::new(runner, options, metrics, lease, rounds.cache.share());
+            let lead = |rounds| runtime.block_on(play(rounds, options, signals, lease));
+            match &own_thread {
+                None => lead(rounds),
+                Some(thread) => thread.in_place_scope(|scope| {
+                    let (_is_leading, has_ended) = oneshot::channel::<()>();
+                    let (cache, sold_out) = (rounds.cache.share(), Arc::clone(&rounds.sold_out));
+                    let provisioner = Provisioner::new(runner, options, metrics, lease, cache, sold_out);
                     scope.spawn(|_| drop(runtime.block_on(select(pin!(provisioner.run()), has_ended))));
-                }
-                runtime.block_on(play(rounds, options, signals, lease));
-            });
+                    lead(rounds);
+                }),
+            }
         }
         metrics.leader.set(0);
         metrics.last_plan.set(0);

@@ -2,7 +2,8 @@
 //!
 //! The elected `leader` watches the cluster, and plays a `round` at each interval. `restraint` says which nodes a round
 //! leaves alone. What it finds goes to the `status`, which also holds the evictions that count against the cap, to
-//! `events`, and to the `metrics`. Beside the rounds, the `provisioner` launches for each `batch` of pending pods.
+//! `events`, and to the `metrics`. Beside the rounds, the `provisioner` launches for each `batch` of pending pods. Both
+//! avoid what is `sold_out`.
 
 mod batch;
 mod events;
@@ -12,6 +13,7 @@ mod options;
 mod provisioner;
 mod restraint;
 mod round;
+mod sold_out;
 mod status;
 mod turnover;
 

@@ -5,17 +5,20 @@
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use podpack_model::{Plan, Snapshot, Text};
+use podpack_model::{Plan, PlannedNode, Snapshot, Text};
 
 use super::batch::Batch;
 use super::metrics::Metrics;
 use super::options::Options;
+use super::sold_out::SoldOutList;
+use crate::apply::agenda::claim_name;
 use crate::apply::cache::Cache;
-use crate::apply::launch::APPEARANCE_DELAY;
+use crate::apply::launch::{APPEARANCE_DELAY, offering_of};
 use crate::apply::lease::Lease;
 use crate::apply::objects::Pod;
 use crate::apply::observe::observe;
@@ -36,7 +39,7 @@ const LEAST_NEEDED: f64 = 0.5;
 /// A NodeClaim of ours whose node has not started.
 struct Launch {
     claim: Text,
-    price: f64,
+    node: PlannedNode,
     sent: Instant,
     has_appeared: bool,
 }
@@ -47,6 +50,7 @@ pub struct Provisioner<'a> {
     metrics: &'a Metrics,
     leadership: &'a Lease,
     cache: Cache,
+    sold_out: Arc<SoldOutList>,
     batch: Batch,
     launches: Vec<Launch>,
     /// The names of the NodeClaims that the last plan knew.
@@ -61,10 +65,11 @@ impl<'a> Provisioner<'a> {
         metrics: &'a Metrics,
         leadership: &'a Lease,
         cache: Cache,
+        sold_out: Arc<SoldOutList>,
     ) -> Self {
         let batch = Batch::new(options.batch_idle, Instant::now());
         let (launches, known) = Default::default();
-        Self { runner, options, metrics, leadership, cache, batch, launches, known, failed_at: None }
+        Self { runner, options, metrics, leadership, cache, sold_out, batch, launches, known, failed_at: None }
     }
 
     pub async fn run(mut self) -> Infallible {
@@ -108,9 +113,9 @@ impl<'a> Provisioner<'a> {
         }
         for (claim, node) in claims.iter_mut().zip(&plan.nodes) {
             marks::make_karpenters_own(claim, snapshot.pools.iter().find(|pool| pool.name == node.node_pool));
-            let claim = Text::from(claim["metadata"]["name"].as_str().unwrap_or_default());
+            let claim = claim_name(claim)?;
             self.known.insert(claim.clone());
-            self.launches.push(Launch { claim, price: node.price, sent: Instant::now(), has_appeared: false });
+            self.launches.push(Launch { claim, node: node.clone(), sent: Instant::now(), has_appeared: false });
         }
         writes::for_each(&claims, async |claim| writes::create_claim(client, claim).await).await?;
         let types = Vec::from_iter(plan.nodes.iter().map(|node| &*node.instance_type)).join(", ");
@@ -131,7 +136,7 @@ impl<'a> Provisioner<'a> {
             self.known.clear();
             return Ok(());
         };
-        if needed < LEAST_NEEDED * self.launches.iter().map(|launch| launch.price).sum::<f64>() {
+        if needed < LEAST_NEEDED * self.launches.iter().map(|launch| launch.node.price).sum::<f64>() {
             tracing::info!("Karpenter has launched for the same pods, so our NodeClaims are deleted");
             for (launch, uid) in std::mem::take(&mut self.launches).into_iter().zip(uids) {
                 writes::delete_claim(self.runner.client, &launch.claim, &uid).await?;
@@ -147,7 +152,10 @@ impl<'a> Provisioner<'a> {
             self.cache.with(|state| {
                 let Some(claim) = state.claims.get(&launch.claim).filter(|claim| !claim.deleting) else {
                     let is_awaited = !launch.has_appeared && launch.sent.elapsed() < APPEARANCE_DELAY;
-                    failed = failed.take().or((!is_awaited).then(|| launch.claim.clone()));
+                    if !is_awaited {
+                        self.sold_out.add(offering_of(&launch.node));
+                        failed.get_or_insert_with(|| launch.claim.clone());
+                    }
                     return is_awaited;
                 };
                 launch.has_appeared = true;
@@ -165,7 +173,7 @@ impl<'a> Provisioner<'a> {
     fn observe(&mut self) -> Result<Snapshot> {
         self.known = self.cache.with(|state| state.claims.keys().cloned().collect());
         self.known.extend(self.launches.iter().map(|launch| launch.claim.clone()));
-        let mut snapshot = observe(&self.cache, self.runner.planner, &[])?;
+        let mut snapshot = observe(&self.cache, self.runner.planner, &self.sold_out.current())?;
         let wanted: HashSet<Text> = self.cache.with(|state| unschedulable(state).map(|pod| pod.uid.clone()).collect());
         snapshot
             .pending
@@ -202,8 +210,6 @@ fn are_mostly_alike(state: &State) -> bool {
 
 /// In dollars an hour, if it is enough.
 fn saving_over_karpenter(Plan { summary, .. }: &Plan) -> Option<f64> {
-    let listed = summary.reference_hourly_cost?;
-    let saving =
-        summary.reference_hourly_bill.zip(summary.hourly_bill).map_or(listed - summary.hourly_cost, |(a, b)| a - b);
-    (summary.new_nodes > 0 && saving >= LEAST_SAVING * listed).then_some(saving)
+    let saving = summary.paid_by_reference()? - summary.paid();
+    (summary.new_nodes > 0 && saving >= LEAST_SAVING * summary.reference_hourly_cost?).then_some(saving)
 }

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use podpack_ingest::SoldOut;
 use podpack_model::{Plan, Snapshot, WarningCode};
 use podpack_validators::{bill, bill_now};
 
@@ -14,6 +14,7 @@ use super::events;
 use super::metrics::Metrics;
 use super::options::{Mode, Options};
 use super::restraint::Restraint;
+use super::sold_out::SoldOutList;
 use super::status::{Phase, Status};
 use super::turnover::Turnover;
 use crate::apply::agenda::Agenda;
@@ -41,11 +42,11 @@ pub struct Rounds<'a> {
     metrics: &'a Metrics,
     leadership: &'a Lease,
     pub cache: Cache,
+    pub sold_out: Arc<SoldOutList>,
     status: Status,
     announced: Status,
     restraint: Restraint,
     turnover: Turnover,
-    sold_out: Vec<(SoldOut, Instant)>,
     /// When a run last failed, and how many intervals the next must wait.
     failure: Option<(Instant, u32)>,
     warned: Vec<WarningCode>,
@@ -65,7 +66,7 @@ impl<'a> Rounds<'a> {
             announced: Status::default(),
             restraint: Restraint::new(options.settle, runner.settings.prices.payback),
             turnover: Turnover::default(),
-            sold_out: Vec::new(),
+            sold_out: Arc::new(SoldOutList::new(options.sold_out_time())),
             failure: None,
             warned: Vec::new(),
             runner,
@@ -107,8 +108,7 @@ impl<'a> Rounds<'a> {
         let vacancy = if self.options.mode == Mode::Apply { Some(self.tidy_up().await) } else { None };
 
         self.cache.with(|state| self.restraint.forget(state, Timestamp::now()));
-        self.sold_out.retain(|(_, at)| at.elapsed() < self.options.sold_out_time());
-        let mut snapshot = observe(&self.cache, planner, &self.sold_out())?;
+        let mut snapshot = observe(&self.cache, planner, &self.sold_out.current())?;
         self.restrict(&mut snapshot);
         let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));
         let prices = MovePrices { payback, ..settings.prices };
@@ -168,7 +168,8 @@ impl<'a> Rounds<'a> {
         };
         let limits = Limits { most_moves, prices, halt: &halt, restrict: &|snapshot| self.restrict(snapshot) };
         let (record, counted) = (RefCell::<Record>::default(), RefCell::default());
-        record.borrow_mut().sold_out = self.sold_out();
+        record.borrow_mut().sold_out = self.sold_out.current();
+        let known = record.borrow().sold_out.len();
         let outcome = tokio::select! {
             outcome = self.runner.run(&self.cache, vacancy, agenda, &limits, &record) => outcome,
             never = self.refresh(Some((&record, &counted))) => match never {},
@@ -177,8 +178,7 @@ impl<'a> Rounds<'a> {
         let (record, now) = (record.into_inner(), Timestamp::now());
         self.metrics.count_work(record.tally, &mut counted.into_inner());
         self.status.record_evictions(record.tally.evicted, now);
-        let known = self.sold_out.len();
-        self.sold_out.extend(record.sold_out[known..].iter().map(|offering| (offering.clone(), Instant::now())));
+        record.sold_out[known..].iter().for_each(|offering| self.sold_out.add(offering.clone()));
         self.cache.changed().await;
         self.cache.with(|state| self.restraint.remember(&record, state, now));
         let saving = self.note_saving(&record).inspect_err(|error| tracing::warn!("{error:#}")).unwrap_or_default();
@@ -245,10 +245,6 @@ impl<'a> Rounds<'a> {
 
     fn restrict(&self, snapshot: &mut Snapshot) {
         self.cache.with(|state| self.restraint.restrict(snapshot, state, Timestamp::now()))
-    }
-
-    fn sold_out(&self) -> Vec<SoldOut> {
-        self.sold_out.iter().map(|(offering, _)| offering.clone()).collect()
     }
 }
 
