@@ -12,8 +12,9 @@ use crate::apply::state::State;
 
 /// A load is no longer the same once this share of its pods has come or gone.
 const CHANGED_SHARE: f64 = 0.1;
-/// A saving is taken to last at least the payback time divided by this, since a change spares most nodes.
-const SHORTEST_DIVISOR: u32 = 12;
+/// A saving is taken to last at least the payback time divided by this, since a change spares most nodes. A smaller
+/// divisor adds evictions that earn less than their price, and a larger one passes up savings that would last.
+const SHORTEST_DIVISOR: u32 = 6;
 
 #[derive(Default)]
 pub struct Turnover {
