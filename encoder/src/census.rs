@@ -88,6 +88,7 @@ impl Census {
             topologies: ByValue::default(),
             classes: AHashMap::new(),
             identities: Vec::new(),
+            last_plain: None,
             shared_claims: &shared_claims,
             selector_keys: &selector_keys,
         };
@@ -172,13 +173,22 @@ struct Classifier<'s> {
     topologies: ByValue<&'s VolumeTopology>,
     classes: AHashMap<ClassKey<'s>, ClassId>,
     identities: Vec<Identity>,
+    /// The last class that was found for a spec and labels alone. Replicas come in runs.
+    last_plain: Option<((*const PodSpec, *const Labels), ClassId)>,
     shared_claims: &'s AHashSet<Text>,
     selector_keys: &'s AHashSet<Text>,
 }
 
 impl<'s> Classifier<'s> {
     fn class_of_pod(&mut self, pod: &'s Pod, restrictions: &'s [Restriction], terminating: bool) -> ClassId {
-        self.class_of(&pod.spec, &pod.labels, &pod.volumes, restrictions, &pod.refusal, terminating)
+        let is_plain = pod.volumes.is_empty() && restrictions.is_empty() && pod.refusal.is_none() && !terminating;
+        let addresses = is_plain.then_some((Arc::as_ptr(&pod.spec), Arc::as_ptr(&pod.labels)));
+        if let Some((_, class)) = self.last_plain.filter(|last| Some(last.0) == addresses) {
+            return class;
+        }
+        let class = self.class_of(&pod.spec, &pod.labels, &pod.volumes, restrictions, &pod.refusal, terminating);
+        self.last_plain = addresses.zip(Some(class));
+        class
     }
 
     fn class_of(

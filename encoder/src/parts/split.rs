@@ -49,9 +49,6 @@ pub fn independent_parts(
             }
         }
     }
-    if parts.len() == 1 && parts.values().all(|part| 2 * part.pools.len() >= snapshot.pools.len()) {
-        return None;
-    }
     let mut common = snapshot.clone();
     (common.pending, common.nodes, common.pools, common.pod_budgets) = Default::default();
     (common.sites, common.drift, common.warnings) = Default::default();

@@ -19,11 +19,15 @@ pub(super) struct Ties {
 }
 
 impl Ties {
-    /// `None` where everything is tied, or might be.
+    /// `None` where everything is tied, or might be, or so much that there is nothing to gain.
     pub fn find(snapshot: &Snapshot, census: &Census) -> Option<Self> {
         let hosts = snapshot.pools.len() + snapshot.nodes.len();
         let mut ties = Self { sets: DisjointSets::new(hosts + census.identities.len()), hosts };
         ties.tie_classes_to_hosts(snapshot, census)?;
+        // This often settles it, and the rules between pods take far longer to follow.
+        if ties.is_mostly_one_set(snapshot, census) {
+            return None;
+        }
         let is_counted = ties.tie_classes_to_each_other(census);
         // A daemon that a rule counts comes with the new nodes of every part.
         if census.daemons.iter().any(|&class| is_counted[class as usize]) {
@@ -42,7 +46,14 @@ impl Ties {
             }
         }
         ties.tie_pools_by_reservations(snapshot);
-        Some(ties)
+        (!ties.is_mostly_one_set(snapshot, census)).then_some(ties)
+    }
+
+    /// Whether one set has all the pending pods and at least half of the pools.
+    fn is_mostly_one_set(&mut self, snapshot: &Snapshot, census: &Census) -> bool {
+        let (first, pools) = (self.set_of_class(0), snapshot.pools.len());
+        (1..census.pending_classes as ClassId).all(|class| self.set_of_class(class) == first)
+            && 2 * (0..pools).filter(|&pool| self.set_of_host(pool) == first).count() >= pools
     }
 
     /// A set is named by a host if it has one.
