@@ -37,7 +37,7 @@ pub fn price(packing: &Packing, bin_type: usize, request: &Request) -> Priced {
     knapsack.reset(axes);
     let mut candidates = Vec::new();
     for (at, (item, &value)) in packing.items.iter().zip(request.prices).enumerate() {
-        if value > 1e-9 && request.left[at] > 0 && of_type.accepts(item.class) && item.load.fits(&of_type.room) {
+        if value > 1e-9 && request.left[at] > 0 && item.may_go_in(of_type) {
             let most =
                 request.left[at].min(item.load.times_in(&of_type.room, axes)).min(packing.allowance(at, &counts));
             knapsack.add(

@@ -77,8 +77,7 @@ fn best_pass(
 ) -> Option<Outcome> {
     let catalog = packing.catalog;
     let elsewhere = |(item, value): (&Item, &f64)| {
-        let takes = |&at: &usize| catalog.types[at].accepts(item.class) && item.load.fits(&catalog.types[at].room);
-        lower.iter().rev().any(takes).then_some(*value)
+        lower.iter().rev().any(|&at| item.may_go_in(&catalog.types[at])).then_some(*value)
     };
     let elsewhere: Vec<Option<f64>> = packing.items.iter().zip(&values.of_item).map(elsewhere).collect();
     let least: f64 = values.of_item.iter().zip(left).map(|(value, left)| value * f64::from(*left)).sum();

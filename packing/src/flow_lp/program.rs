@@ -1,6 +1,6 @@
 //! The rows and columns: each demand's flow onto a bin type is within the room of its bins, and their caps on it.
 //!
-//! Bin types enter when the duals say that they pay, and cap rows when they are broken, so the program stays small.
+//! To keep the program small, bin types enter when the duals say that they pay, and a demand's caps when it breaks one.
 
 use smallvec::SmallVec;
 
@@ -48,6 +48,8 @@ pub struct FlowProgram<'a> {
     quotas: &'a [f64],
     program: LinearProgram,
     active: Vec<Active>,
+    /// By demand. One that breaks a cap gets rows for all, or it would move on and break them one solve at a time.
+    is_capped: Vec<bool>,
 }
 
 impl<'a> FlowProgram<'a> {
@@ -63,7 +65,7 @@ impl<'a> FlowProgram<'a> {
             (if row < demands.len() { penalty } else { penalty * copies }, f64::INFINITY, vec![(row, 1.0)])
         };
         program.add_columns(&(0..program.rows()).map(slack).collect::<Vec<_>>());
-        Self { demands, quotas, program, active: Vec::new() }
+        Self { demands, quotas, program, active: Vec::new(), is_capped: vec![false; demands.len()] }
     }
 
     pub fn has(&self, supply: usize) -> bool {
@@ -89,29 +91,41 @@ impl<'a> FlowProgram<'a> {
         }
         self.program.add_columns(&columns);
         self.active.push(Active { supply: id, first_row, bin_column, flows });
+        self.add_cap_rows();
     }
 
     pub fn solve(&mut self, stop: Stop) -> bool {
         let mut primal = !self.program.values.is_empty();
         while self.program.solve(primal, stop) {
             let values = &self.program.values;
-            let mut rows = Vec::new();
-            for active in &mut self.active {
-                for (_, column, cap) in &mut active.flows {
-                    if let Some(cap) =
-                        cap.take_if(|cap| values[*column] > *cap * values[active.bin_column] * (1.0 + 1e-6) + 1e-7)
-                    {
-                        rows.push((f64::NEG_INFINITY, 0.0, vec![(*column, 1.0), (active.bin_column, -cap)]));
-                    }
+            for active in &self.active {
+                for &(demand, column, cap) in &active.flows {
+                    self.is_capped[demand] |=
+                        cap.is_some_and(|cap| values[column] > cap * values[active.bin_column] * (1.0 + 1e-6) + 1e-7);
                 }
             }
-            if rows.is_empty() {
+            if !self.add_cap_rows() {
                 return true;
             }
-            self.program.add_rows(&rows);
             primal = false;
         }
         false
+    }
+
+    /// Adds those that the capped demands lack. Returns whether there are any.
+    fn add_cap_rows(&mut self) -> bool {
+        let mut rows = Vec::new();
+        for active in &mut self.active {
+            for (demand, column, cap) in &mut active.flows {
+                if let Some(cap) = cap.take_if(|_| self.is_capped[*demand]) {
+                    rows.push((f64::NEG_INFINITY, 0.0, vec![(*column, 1.0), (active.bin_column, -cap)]));
+                }
+            }
+        }
+        if !rows.is_empty() {
+            self.program.add_rows(&rows);
+        }
+        !rows.is_empty()
     }
 
     pub fn uses(&self) -> Vec<Use> {

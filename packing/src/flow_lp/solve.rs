@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::program::{Demand, FlowProgram, Use, dot};
@@ -39,23 +40,21 @@ impl FlowRelaxation<'_> {
         known.iter().for_each(|bin| *spent.entry(bin.bin_type as usize).or_default() += catalog.type_of(bin).price);
         let mut entering: Vec<usize> = spent.keys().copied().filter(|&bin_type| bin_type < catalog.for_sale).collect();
         entering.sort_by(|a, b| spent[b].total_cmp(&spent[a]));
-        entering = self.first_few(entering, 2 * TYPES_A_ROUND);
+        entering = self.first_types(&entering);
         entering.extend(catalog.for_sale..self.supplies.len());
-        let mut solved = Solved::default();
+        let (mut solved, mut active_caps) = (Solved::default(), Vec::new());
         loop {
-            for supply in entering {
-                let caps = self.caps(supply);
-                flow.activate(
-                    supply,
-                    &self.supplies[supply],
-                    aggregates.iter().map(|items| items.iter().map(|&item| caps[item]).sum()),
-                );
+            let active = active_caps.len();
+            active_caps.par_extend(entering.par_iter().map(|&supply| self.caps(supply)));
+            for (&supply, caps) in entering.iter().zip(&active_caps[active..]) {
+                let summed = aggregates.iter().map(|items| items.iter().map(|&item| caps[item]).sum());
+                flow.activate(supply, &self.supplies[supply], summed);
             }
             if !flow.solve(stop) {
                 break;
             }
             let (proven, mut improving) =
-                self.prove(&self.item_prices(&flow, &aggregates, &demands), &flow.quota_prices());
+                self.prove(&self.item_prices(&flow, &active_caps, &aggregates, &demands), &flow.quota_prices());
             (solved.bound, solved.uses) = (solved.bound.max(proven), flow.uses());
             solved.quota_prices = Some(flow.quota_prices());
             improving.retain(|&bin_type| !flow.has(bin_type));
@@ -70,6 +69,18 @@ impl FlowRelaxation<'_> {
             entering = self.first_few(improving, TYPES_A_ROUND);
         }
         Solved { aggregates, ..solved }
+    }
+
+    /// The first few of these types, and for each item that none of those takes, the first that does.
+    fn first_types(&self, ranked: &[usize]) -> Vec<usize> {
+        let mut first = self.first_few(ranked.to_vec(), 2 * TYPES_A_ROUND);
+        for item in &self.packing.items {
+            let takes = |&at: &usize| item.may_go_in(&self.packing.catalog.types[at]);
+            if !first.iter().any(takes) {
+                first.extend(ranked.iter().copied().find(takes));
+            }
+        }
+        first
     }
 
     /// So many of these types, and the first on each of a few further quotas, of which the LP may need all.
@@ -93,7 +104,7 @@ impl FlowRelaxation<'_> {
         let apart_above =
             needs.get(MOST_DEMANDS / 10).copied().unwrap_or(1).max(needs.first().map_or(1, |most| most / 8)).max(1);
         let mut aggregates = BTreeMap::<(u32, usize, SmallVec<[i32; 8]>), Vec<usize>>::new();
-        for steps in [1e4, 16.0, 8.0, 4.0, 2.0, 1.0, 0.25] {
+        for (steps, is_last) in [1e4, 16.0, 8.0, 4.0, 2.0, 1.0, 0.25].map(|steps| (steps, steps < 1.0)) {
             aggregates.clear();
             for (at, (item, demand)) in packing.items.iter().zip(&self.items).enumerate() {
                 let shape = demand.sizes.iter().map(|size| if *size > 0.0 { (size.log2() * steps) as i32 } else { -1 });
@@ -101,6 +112,9 @@ impl FlowRelaxation<'_> {
                     .entry((item.class, if need(at) > apart_above { at } else { usize::MAX }, shape.collect()))
                     .or_default()
                     .push(at);
+                if aggregates.len() > MOST_DEMANDS && !is_last {
+                    break;
+                }
             }
             if aggregates.len() <= MOST_DEMANDS {
                 break;
@@ -117,7 +131,13 @@ impl FlowRelaxation<'_> {
     }
 
     /// An item is priced as its aggregate, adjusted for its own size on the cheapest active supply.
-    fn item_prices(&self, flow: &FlowProgram, aggregates: &[Vec<usize>], demands: &[Demand]) -> Vec<f64> {
+    fn item_prices(
+        &self,
+        flow: &FlowProgram,
+        active_caps: &[Vec<f64>],
+        aggregates: &[Vec<usize>],
+        demands: &[Demand],
+    ) -> Vec<f64> {
         let axes = self.items.first().map_or(0, |item| item.sizes.len());
         let mut prices = vec![0.0; self.items.len()];
         let mut cheapest = vec![f64::MAX; self.items.len()];
@@ -127,11 +147,10 @@ impl FlowRelaxation<'_> {
                 .any(|&item| self.items[item].sizes != self.items[aggregates[*aggregate][0]].sizes)
         };
         let uneven: Vec<usize> = (0..aggregates.len()).filter(uneven).collect();
-        for (supply, room_prices) in flow.room_prices(axes).filter(|_| !uneven.is_empty()) {
+        for ((supply, room_prices), caps) in flow.room_prices(axes).zip(active_caps).filter(|_| !uneven.is_empty()) {
             let unit: Vec<f64> =
                 room_prices.zip(&self.supplies[supply].room).map(|(price, room)| price / room.max(1e-9)).collect();
             let cost = |demand: &Demand| dot(&demand.sizes, &unit);
-            let caps = self.caps(supply);
             for &aggregate in &uneven {
                 // A supply that is cheaper for it than its price is held back by a cap, which charges the rest.
                 let dual_cost = (flow.demand_prices()[aggregate] - cost(&demands[aggregate])).max(0.0);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::catalog::{Bin, Catalog};
+use super::catalog::{Bin, BinType, Catalog};
 use super::load::{Load, MOST_AXES};
 
 /// `count` interchangeable copies.
@@ -16,6 +16,12 @@ pub struct Item {
 }
 
 impl Item {
+    /// Whether an empty bin has a place for one copy, limits aside.
+    #[inline]
+    pub fn may_go_in(&self, bin_type: &BinType) -> bool {
+        bin_type.accepts(self.class) && self.load.fits(&bin_type.room)
+    }
+
     /// Adds copies to a bin's state of each limit; a negative number takes them out.
     #[inline]
     pub fn count_in(&self, counts: &mut [LimitCount], copies: i32) {
