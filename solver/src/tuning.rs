@@ -62,8 +62,13 @@ pub(crate) const DEFAULT_MARGIN: f64 = 0.01;
 pub(crate) const MOST_TRUSTED_GAP: f64 = 0.05;
 /// The share of an earlier plan's pods that may move to make better nodes for the new ones, short of a fresh search.
 pub(crate) const MOVED_TO_AMEND: f64 = 0.08;
-/// The search's work for each pod that is new or may move.
-pub(crate) const AMENDING_WORK_A_POD: u64 = 10_000;
+
+/// The search's work on the `loose` pods, which are new or may move. It saves a few percent of their cost at best, so
+/// where they are under a twentieth of `all` it gets less, down to a few milliseconds'.
+pub(crate) fn amending_work(loose: u64, all: u64) -> u64 {
+    let full = 10_000 * loose;
+    (full * 20 * loose / all.max(1)).max(500_000).min(full)
+}
 
 /// The shares of the remaining time that these steps may take under a time limit. What they leave goes to the search.
 pub(crate) const EXHAUSTIVE_TIME: f64 = 0.5;

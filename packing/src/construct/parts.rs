@@ -28,7 +28,7 @@ pub fn construct_within(packing: &Packing, existing: &[usize], quotas: &mut [i64
         subset.lift(&bins).into_iter().zip(efficiency).collect::<Vec<_>>()
     };
     let mut built: Vec<(Bin, f64)> =
-        (0..parts).into_par_iter().flat_map_iter(|part| build(part, &mut quotas.to_vec())).collect();
+        (0..parts).into_par_iter().with_max_len(1).flat_map_iter(|part| build(part, &mut quotas.to_vec())).collect();
     let mut after = quotas.to_vec();
     built.iter().for_each(|(bin, _)| packing.catalog.type_of(bin).charge(&mut after, 1));
     if after.iter().zip(&*quotas).any(|(after, before)| after < before && *after < 0) {

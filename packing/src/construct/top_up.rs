@@ -8,6 +8,9 @@ pub fn top_up(packing: &Packing, bins: &mut [Bin], left: &mut Vec<u32>) {
     let merits = vec![Merit { priority: 1.0, value: 0.0 }; packing.items.len()];
     let mut filler = Filler::new(packing, std::mem::take(left), merits);
     for bin in bins {
+        if filler.is_done() {
+            break;
+        }
         let room = &packing.catalog.type_of(bin).room.0[..packing.catalog.axes];
         let (mut prices, taken) = ([0.0; MOST_AXES], packing.load_of(&bin.contents));
         room.iter()

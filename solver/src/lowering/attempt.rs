@@ -67,8 +67,12 @@ impl<'p> Attempt<'p> {
         (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed, scarce: true, spot_cap })
     }
 
-    pub fn loose_pods(&self) -> u64 {
-        pods_in(&self.bins[self.fixed..])
+    pub fn pods(&self) -> usize {
+        self.lowering.pods_in(&self.bins)
+    }
+
+    pub fn loose_copies(&self) -> u64 {
+        copies_in(&self.bins[self.fixed..])
     }
 
     /// Lets steps change the emptiest of the fixed new nodes, up to so many pods in all. Returns whether there are any.
@@ -151,7 +155,7 @@ impl<'p> Attempt<'p> {
             before < MOST_POLISHED_ENTRIES
         };
         let first = new - self.bins[..new].iter().rev().take(MOST_POLISHED_NODES).take_while(is_polished).count();
-        let work = polish_work(pods_in(&self.bins[first..]));
+        let work = polish_work(copies_in(&self.bins[first..]));
         self.refine_from(first, seed, clock, |optimizer| optimizer.polish(work, clock.stop()));
     }
 
@@ -175,7 +179,6 @@ impl<'p> Attempt<'p> {
         let (packing, for_sale) = (self.packing(), &self.catalog.types[..self.catalog.for_sale]);
         let left = self.catalog.quotas_after(&self.bins);
         let lightest = for_sale.iter().map(|offered| offered.tier).min();
-        let takes = |offered: &BinType, item: &Item| offered.accepts(item.class) && item.load.fits(&offered.room);
         let mut lightest_now = vec![i32::MAX; packing.items.len()];
         for bin in &self.bins {
             for &(item, _) in &bin.contents {
@@ -186,7 +189,8 @@ impl<'p> Attempt<'p> {
         for full in for_sale.iter().filter(|offered| Some(offered.tier) > lightest && !offered.is_affordable(&left)) {
             let used_up =
                 || full.charges.iter().filter(|&&(at, taken)| taken > left[at as usize]).map(|it| it.0 as usize);
-            if used_up().any(|at| !saturated[at]) && items().any(|(item, now)| now < full.tier && takes(full, item)) {
+            if used_up().any(|at| !saturated[at]) && items().any(|(item, now)| now < full.tier && item.may_go_in(full))
+            {
                 used_up().for_each(|at| saturated[at] = true);
             }
         }
@@ -196,7 +200,7 @@ impl<'p> Attempt<'p> {
         let mut open = Vec::from_iter(for_sale.iter().filter(is_open));
         open.sort_by_key(|offered| Reverse(offered.tier));
         let floor = |(item, now): (&Item, i32)| {
-            open.iter().find(|offered| takes(offered, item)).map_or(i32::MIN, |heaviest| heaviest.tier).min(now)
+            open.iter().find(|offered| item.may_go_in(offered)).map_or(i32::MIN, |heaviest| heaviest.tier).min(now)
         };
         let floors: Vec<i32> = items().map(floor).collect();
         let targets: Vec<Target> = self.bins.iter().map(|bin| self.catalog.type_of(bin).id).collect();
@@ -219,6 +223,6 @@ impl<'p> Attempt<'p> {
     }
 }
 
-fn pods_in(bins: &[Bin]) -> u64 {
+fn copies_in(bins: &[Bin]) -> u64 {
     bins.iter().flat_map(|bin| &bin.contents).map(|entry| u64::from(entry.1)).sum()
 }

@@ -169,18 +169,18 @@ impl<'p> Lowering<'p> {
 
     /// The nodes of the draft that the pins were taken from, less the pods that the packing's stricter view refuses.
     pub fn bins_of(&self, packing: &Packing, draft: &Draft) -> Vec<Bin> {
-        let mut nodes = BTreeMap::<NodeId, BTreeMap<u32, u32>>::new();
-        for (step, &(pin, _)) in draft.steps.iter().zip(&self.pins.order) {
-            let count = nodes.entry(step.node).or_default().entry(self.item_of[pin as usize]).or_default();
-            *count = if self.pins.list[pin as usize].bundle.is_some() { 1 } else { *count + 1 };
-        }
-        let bin = |(node, wanted): (NodeId, BTreeMap<u32, u32>)| {
-            let bin_type = bin_type_of(packing.catalog, draft.target(self.problem, node))?;
+        let items = self.pins.order.iter().map(|&(pin, _)| self.item_of[pin as usize]);
+        let mut places = Vec::from_iter(draft.steps.iter().map(|step| step.node).zip(items));
+        places.sort_unstable();
+        let bin = |on_node: &[(NodeId, u32)]| {
+            let bin_type = bin_type_of(packing.catalog, draft.target(self.problem, on_node[0].0))?;
             let (mut free, mut contents) = (packing.catalog.types[bin_type].room, Vec::new());
             let mut counts = packing.initial_counts(bin_type);
-            for (id, count) in wanted {
+            for (id, pods) in on_node.chunk_by(PartialEq::eq).map(|same| (same[0].1, same.len() as u32)) {
                 let item = &packing.items[id as usize];
-                let count = count
+                // The pods of a bundle are its one copy.
+                let count = pods
+                    .min(item.count)
                     .min(item.load.times_in(&free, packing.catalog.axes))
                     .min(packing.allowance(id as usize, &counts));
                 if count > 0 && packing.catalog.types[bin_type].accepts(item.class) {
@@ -191,7 +191,17 @@ impl<'p> Lowering<'p> {
             }
             (!contents.is_empty()).then_some(Bin { bin_type: bin_type as u32, contents })
         };
-        nodes.into_iter().filter_map(bin).collect()
+        places.chunk_by(|a, b| a.0 == b.0).filter_map(bin).collect()
+    }
+
+    /// The number of steps in the draft of these bins.
+    pub fn pods_in(&self, bins: &[Bin]) -> usize {
+        let mut bundled = vec![0; self.items.len()];
+        for (pin, &item) in self.pins.list.iter().zip(&self.item_of).filter(|(pin, _)| pin.bundle.is_some()) {
+            bundled[item as usize] += pin.count;
+        }
+        let pods = |&(item, count): &(u32, u32)| (count * bundled[item as usize].max(1)) as usize;
+        bins.iter().flat_map(|bin| &bin.contents).map(pods).sum()
     }
 
     pub fn draft(&self, catalog: &Catalog, bins: &[Bin]) -> Draft {
@@ -214,6 +224,7 @@ impl<'p> Lowering<'p> {
                 places.pop_if(|(_, free)| *free == 0);
             }
         }
+        debug_assert_eq!(draft.steps.len(), self.pods_in(bins));
         draft
     }
 }

@@ -26,9 +26,12 @@ use crate::draft::Draft;
 
 /// Makes a draft valid, and places as many of the pods that it leaves out as still fit.
 pub(crate) fn complete(problem: &Problem, draft: Draft) -> Valid {
+    place_the_rest(problem, replay(problem, draft))
+}
+
+pub(crate) fn place_the_rest(problem: &Problem, mut valid: Valid) -> Valid {
     // A new node can add a spread domain and so invalidate earlier steps, whose pods then need placing again.
     const ROUNDS: usize = 3;
-    let mut valid = replay(problem, draft);
     for _ in 0..ROUNDS {
         let wanted = valid.draft.unplaced(problem);
         let Some(extended) = extend(problem, &valid, wanted, QueueOrder::PriorityFirst) else { break };

@@ -9,8 +9,8 @@ use crate::draft::PlanAsDraft;
 use crate::lowering::Attempt;
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
-use crate::rules::{Valid, complete, replay};
-use crate::tuning::{AMENDING_WORK_A_POD, MOVED_TO_AMEND, polish_work};
+use crate::rules::{Valid, complete, place_the_rest, replay};
+use crate::tuning::{MOVED_TO_AMEND, amending_work, polish_work};
 
 /// The earlier plan, amended for today's pods.
 pub(super) struct Amendments<'p> {
@@ -24,11 +24,12 @@ pub(super) struct Amendments<'p> {
 impl<'p> Amendments<'p> {
     /// Those that move no pod. `None` if nothing of the earlier plan is still valid.
     pub fn of(problem: &'p Problem, earlier: &Plan, options: &Options, clock: Clock) -> Option<Self> {
-        let kept = replay(problem, PlanAsDraft::new(problem, earlier).draft).draft;
+        let valid = replay(problem, PlanAsDraft::new(problem, earlier).draft);
+        let kept = valid.draft.clone();
         if kept.steps.is_empty() {
             return None;
         }
-        let (completed, margin) = (complete(problem, kept.clone()), options.margin());
+        let (completed, margin) = (place_the_rest(problem, valid), options.margin());
         let Some(mut attempt) = Attempt::amending(problem, &kept, &completed, clock) else {
             return Some(Self { drafts: vec![completed], margin, movable: None });
         };
@@ -68,8 +69,8 @@ impl<'p> Amendments<'p> {
 }
 
 fn improve(problem: &Problem, attempt: &mut Attempt, options: &Options, clock: Clock) -> Valid {
-    let pods = attempt.loose_pods();
-    let work = if options.strategy == Strategy::Optimize { pods * AMENDING_WORK_A_POD } else { polish_work(pods) };
+    let (loose, all) = (attempt.loose_copies(), attempt.pods() as u64);
+    let work = if options.strategy == Strategy::Optimize { amending_work(loose, all) } else { polish_work(loose) };
     if work > 0 {
         let mut schedule = Schedule::new(work, Default::default());
         attempt.refine(options.seed, clock, |it| it.run(&mut schedule, 1.0, || 0.0, |_, _| (), clock.stop()));

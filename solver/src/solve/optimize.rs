@@ -43,7 +43,7 @@ pub(super) fn optimize<'a>(
         return proof;
     }
     let placed = incumbent.best.draft.steps.len();
-    attempts.retain(|attempt| !is_best && attempt.draft().steps.len() >= placed);
+    attempts.retain(|attempt| !is_best && attempt.pods() >= placed);
     let effort = Effort { work: default_work(placed) / attempts.len().max(1) as u64, options, clock };
     rayon::join(|| proof.raise_by_flow(clock.share(FLOW_TIME)), || effort.restart_from_flow(&mut attempts));
     let count = attempts.len();
@@ -102,6 +102,9 @@ impl Effort<'_> {
         let column_work = if self.is_timed() { TIMED_COLUMN_BOUND_WORK * work } else { work };
         // There are two halves, since limits that the first frees or uses up change which pools the weights allow.
         for (half, until) in [(0, 0.5), (1, 1.0)] {
+            if attempt.cost() <= enough() {
+                break;
+            }
             // Where work is counted, the search first shows how much of the gap is its own.
             let is_due = first && !options.needs_no_bound && (half == 0) == self.is_timed() && !clock.is_up();
             let tightens = is_due && attempt.cost() > bound.dollars() * COLUMN_BOUND_GAP.max(1.0 + gap);

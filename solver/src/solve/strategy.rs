@@ -131,7 +131,7 @@ impl<'p> Steps<'p> {
     /// plan or leave pods out, which happens when room is short, the incumbent supplies a second set.
     fn settle_pins(&self, incumbent: &mut Incumbent, first: Attempt<'p>, valid: Valid) -> Vec<Attempt<'p>> {
         let problem = self.problem;
-        let is_whole = valid.draft.steps.len() == first.draft().steps.len();
+        let is_whole = valid.draft.steps.len() == first.pods();
         let over_share = spot_share::exceeded(problem, &valid.draft);
         let led = incumbent.offer(valid);
         self.pack_under_spot_caps(incumbent, over_share);
