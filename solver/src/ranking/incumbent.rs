@@ -8,7 +8,9 @@ use super::score::PlanScore;
 use super::spot_repair::meet_spot_share;
 use crate::draft::Draft;
 use crate::options::Options;
-use crate::rules::{QueueOrder, Valid, WeightViolations, complete, extend, reference_draft, repair_weights, replay};
+use crate::rules::{
+    QueueOrder, Valid, WeightViolations, complete, extend, place_the_rest, reference_draft, repair_weights, replay,
+};
 use crate::spot_share;
 
 #[derive(Clone)]
@@ -85,7 +87,7 @@ impl<'p> Incumbent<'p> {
             .filter(|&(class, left)| *left > 0 && !problem.classes[class as usize].allowed.is_empty());
         let Some(highest) = left_out.map(|(class, _)| problem.priority_of(class)).max() else { return false };
         let before = self.score.rank(problem, &self.baseline);
-        self.offer(complete(problem, self.best.draft.clone()));
+        self.offer(place_the_rest(problem, self.best.clone()));
         if self.best.draft.steps.iter().any(|step| problem.priority_of(step.class) < highest) {
             self.offer(strict_greedy(problem, QueueOrder::PriorityFirst));
         }
