@@ -11,9 +11,7 @@ use crate::node_rules::NodeRules;
 use crate::nominations::OutrankedNominees;
 use crate::pod_rules::{KeyedRule, PodRules};
 use crate::room::DaemonTargets;
-use crate::{
-    Census, ClassId, Dimensions, FitIndex, Mask, Region, Rule, SharedMask, Table, TallyId, TooLarge, Topology,
-};
+use crate::{Census, ClassId, Dimensions, FitIndex, Mask, Region, Rule, SharedMask, Table, TallyId, Topology};
 
 #[derive(Clone, Debug)]
 pub struct Class {
@@ -98,10 +96,10 @@ pub(crate) struct ClassEncoder<'a> {
 }
 
 impl ClassEncoder<'_> {
-    pub fn encode_all(mut self) -> Result<(Vec<Class>, Topology), TooLarge> {
+    pub fn encode_all(mut self) -> (Vec<Class>, Topology) {
         let mut fitting = AHashMap::<SmallVec<[u32; 8]>, SharedMask>::new();
         let mut classes = Vec::with_capacity(self.census.pending_classes);
-        for (class, inverse) in (0..).zip(self.pods.inverse_anti_affinity(&mut self.nodes)?) {
+        for (class, inverse) in (0..).zip(self.pods.inverse_anti_affinity(&mut self.nodes)) {
             let requests = self.requests.row(class as usize);
             let fits = fitting.entry(self.fit.steps(requests)).or_insert_with(|| {
                 let mut mask = Mask::all(self.nodes.targets);
@@ -109,7 +107,6 @@ impl ClassEncoder<'_> {
                 self.nodes.masks.intern(mask)
             });
             classes.push(self.encode(class, fits.clone(), inverse));
-            self.pods.check_size()?;
         }
         // Regions depend on every tally that counts a class, and a later class may have added one.
         for (class, encoded) in classes.iter_mut().enumerate() {
@@ -118,7 +115,7 @@ impl ClassEncoder<'_> {
             encoded.regions = self.pods.regions(&mut self.nodes, tallies);
             encoded.pools = self.nodes.pools_of(&encoded.allowed);
         }
-        Ok((classes, self.pods.finish(self.daemons)))
+        (classes, self.pods.finish(self.daemons))
     }
 
     fn encode(&mut self, class: ClassId, fits: SharedMask, rules: Vec<Rule>) -> Class {

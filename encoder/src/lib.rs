@@ -30,6 +30,7 @@ mod problem;
 mod repriced;
 mod restriction;
 mod room;
+mod selections;
 mod selectors;
 mod too_large;
 mod topology;

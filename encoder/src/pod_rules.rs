@@ -3,19 +3,13 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use podpack_model::{HostPort, LabelSelector, PodSpec, PodTerm, Spread, Text, keys};
+use podpack_model::{HostPort, PodSpec, PodTerm, Spread, keys};
 
 use crate::node_rules::NodeRules;
 use crate::room::DaemonTargets;
-use crate::{
-    Census, ClassId, HostCounts, Identity, Layout, Mask, Region, Rule, SelectorIndex, SharedMask, Tally, TallyId,
-};
-use crate::{Test, TooLarge, Topology, ports_clash};
-
-const MOST_MEMBERSHIPS: usize = 1 << 26;
-
-type Members = Arc<[ClassId]>;
-type Selection<'s> = (Option<&'s [Text]>, &'s LabelSelector);
+use crate::selections::{Members, Selections};
+use crate::{Census, ClassId, HostCounts, Identity, Layout, Mask, Region, Rule, SharedMask, Tally, TallyId};
+use crate::{Test, Topology, ports_clash};
 
 /// A rule, and the targets that have its topology key, without which it cannot hold.
 pub(crate) struct KeyedRule {
@@ -25,11 +19,9 @@ pub(crate) struct KeyedRule {
 
 pub(crate) struct PodRules<'s> {
     census: &'s Census,
-    selectors: &'s SelectorIndex,
+    selections: Selections,
     new_nodes: Mask,
     pub topology: Topology,
-    memberships: usize,
-    selections: AHashMap<Selection<'s>, Members>,
     tallies: AHashMap<(Members, Option<u32>), TallyId>,
     layouts: AHashMap<(Option<&'s str>, SharedMask), u32>,
     spread_domains: AHashMap<(u32, SharedMask), Arc<[u32]>>,
@@ -39,7 +31,7 @@ pub(crate) struct PodRules<'s> {
 }
 
 impl<'s> PodRules<'s> {
-    pub fn new(census: &'s Census, selectors: &'s SelectorIndex, new_nodes: Mask) -> Self {
+    pub fn new(census: &'s Census, selections: Selections, new_nodes: Mask) -> Self {
         let mut port_holders = AHashMap::<_, Vec<_>>::new();
         let mut claim_holders = AHashMap::<_, Vec<_>>::new();
         for (class, identity) in (0..).zip(&census.identities) {
@@ -52,11 +44,9 @@ impl<'s> PodRules<'s> {
         }
         Self {
             census,
-            selectors,
+            selections,
             new_nodes,
             topology: Topology { counted_in: vec![Vec::new(); census.identities.len()], ..Topology::default() },
-            memberships: 0,
-            selections: AHashMap::new(),
             tallies: AHashMap::new(),
             layouts: AHashMap::new(),
             spread_domains: AHashMap::new(),
@@ -64,12 +54,6 @@ impl<'s> PodRules<'s> {
             port_holders,
             claim_holders,
         }
-    }
-
-    pub fn check_size(&self) -> Result<(), TooLarge> {
-        let too_large =
-            TooLarge { what: "pairs of a pod selector and a kind of pod that it selects", limit: MOST_MEMBERSHIPS };
-        if self.memberships > MOST_MEMBERSHIPS { Err(too_large) } else { Ok(()) }
     }
 
     /// `usable` is the offerings that could run the pod alone. Their domains count even while they have no node.
@@ -82,7 +66,7 @@ impl<'s> PodRules<'s> {
     ) -> KeyedRule {
         let identities: &'s [Identity] = &self.census.identities;
         let spec: &'s PodSpec = &identities[class as usize].spec;
-        let mut members = self.select(Some(std::slice::from_ref(&spec.namespace)), &spread.selector);
+        let mut members = self.selections.of(Some(std::slice::from_ref(&spec.namespace)), &spread.selector);
         if members.iter().any(|&member| identities[member as usize].terminating) {
             members = members.iter().copied().filter(|&member| !identities[member as usize].terminating).collect();
         }
@@ -112,7 +96,7 @@ impl<'s> PodRules<'s> {
 
     /// One rule for each term. A pod counts only if it matches all of them.
     pub fn affinity(&mut self, nodes: &mut NodeRules<'s>, class: ClassId, terms: &'s [PodTerm]) -> Vec<KeyedRule> {
-        let selections = terms.iter().map(|term| self.select(term.namespaces.as_deref(), &term.selector));
+        let selections = terms.iter().map(|term| self.selections.of(term.namespaces.as_deref(), &term.selector));
         let common =
             |a: Members, b: Members| a.iter().copied().filter(|class| b.binary_search(class).is_ok()).collect();
         let Some(members) = selections.reduce(common) else { return Vec::new() };
@@ -121,12 +105,12 @@ impl<'s> PodRules<'s> {
     }
 
     pub fn anti_affinity(&mut self, nodes: &mut NodeRules<'s>, term: &'s PodTerm, required: bool) -> KeyedRule {
-        let members = self.select(term.namespaces.as_deref(), &term.selector);
+        let members = self.selections.of(term.namespaces.as_deref(), &term.selector);
         self.on_key(nodes, &term.topology_key, members, Test::AtMost { count: 0, mutual: required })
     }
 
     /// For each class with pending pods, the rules that keep it from pods whose anti-affinity selects it.
-    pub fn inverse_anti_affinity(&mut self, nodes: &mut NodeRules<'s>) -> Result<Vec<Vec<Rule>>, TooLarge> {
+    pub fn inverse_anti_affinity(&mut self, nodes: &mut NodeRules<'s>) -> Vec<Vec<Rule>> {
         let mut terms: Vec<(&'s PodTerm, Vec<ClassId>)> = Vec::new();
         let mut known = AHashMap::new();
         for (class, identity) in (0..).zip(&self.census.identities) {
@@ -140,7 +124,7 @@ impl<'s> PodRules<'s> {
         }
         let mut rules = vec![Vec::new(); self.census.pending_classes];
         for (term, mut owners) in terms {
-            let selected = self.select(term.namespaces.as_deref(), &term.selector);
+            let selected = self.selections.of(term.namespaces.as_deref(), &term.selector);
             let repelled = &selected[..selected.partition_point(|&class| (class as usize) < rules.len())];
             if !repelled.is_empty() {
                 owners.dedup();
@@ -148,9 +132,8 @@ impl<'s> PodRules<'s> {
                 let rule = self.on_key(nodes, &term.topology_key, owners.into(), test).rule;
                 repelled.iter().for_each(|&class| rules[class as usize].push(rule.clone()));
             }
-            self.check_size()?;
         }
-        Ok(rules)
+        rules
     }
 
     pub fn host_port(&mut self, port: &'s HostPort) -> Rule {
@@ -230,16 +213,6 @@ impl<'s> PodRules<'s> {
         let needs = nodes.keyed(key);
         let layout = (key != keys::HOSTNAME).then(|| self.layout(nodes, Some(key), needs.clone()));
         KeyedRule { rule: Rule { tally: self.tally(members, layout), test }, needs }
-    }
-
-    fn select(&mut self, namespaces: Option<&'s [Text]>, selector: &'s Option<LabelSelector>) -> Members {
-        let Some(selector) = selector else { return Members::default() };
-        let members = self.selections.entry((namespaces, selector)).or_insert_with(|| {
-            let members = self.selectors.select(&self.census.identities, namespaces, selector);
-            self.memberships += members.len();
-            members.into()
-        });
-        members.clone()
     }
 
     fn tally(&mut self, members: Members, layout: Option<u32>) -> TallyId {

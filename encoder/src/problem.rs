@@ -11,6 +11,7 @@ use crate::nominations::nominations_are_exact;
 use crate::open_labels::LabelReads;
 use crate::pod_rules::PodRules;
 use crate::room::{DaemonTargets, RoomSources, daemon_targets};
+use crate::selections::Selections;
 use crate::{CatalogCache, Census, Class, ClassId, Dimensions, FitIndex, Mask, NodeRules, Offerings, SelectorIndex};
 use crate::{SharedMask, Table, Target, TooLarge, Topology};
 
@@ -73,7 +74,7 @@ impl Problem {
     ) -> Result<Self, TooLarge> {
         let before = earlier.map(|earlier| earlier.problem);
         let dimensions = Dimensions::of(&census);
-        let (offerings, (selectors, requests)) = rayon::join(
+        let (offerings, (selections, selectors, requests)) = rayon::join(
             || {
                 Offerings::expand(
                     &snapshot.pools,
@@ -83,7 +84,10 @@ impl Problem {
                     before.map(|it| &it.offerings),
                 )
             },
-            || (SelectorIndex::new(&census), dimensions.requests(&census)),
+            || {
+                let selectors = SelectorIndex::new(&census);
+                (Selections::find(&census, &selectors, settings.preferences), selectors, dimensions.requests(&census))
+            },
         );
         let offerings = offerings?;
         let (new_nodes, targets) = (offerings.list.len(), offerings.list.len() + snapshot.nodes.len());
@@ -117,9 +121,9 @@ impl Problem {
             open: nodes.masks.intern(open),
             outranked: &outranked,
             nodes,
-            pods: PodRules::new(&census, &selectors, Mask::range(targets, 0..new_nodes)),
+            pods: PodRules::new(&census, selections?, Mask::range(targets, 0..new_nodes)),
         };
-        let (classes, topology) = encoder.encode_all()?;
+        let (classes, topology) = encoder.encode_all();
         let settings = settings.clone();
         Ok(Self {
             snapshot,
