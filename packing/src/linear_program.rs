@@ -205,7 +205,7 @@ mod tests {
     #[test]
     fn a_cancellation_reaches_the_simplex_method() {
         let mut program = covering();
-        assert!(!program.solve(false, Stop { at: None, flag: Some(&true.into()) }));
+        assert!(!program.solve(false, Stop { flag: Some(&true.into()), ..Stop::default() }));
         assert!(program.solve(false, Stop::default()));
     }
 

@@ -36,7 +36,7 @@ impl<'o> Clock<'o> {
     }
 
     pub fn stop(&self) -> Stop<'o> {
-        Stop { at: self.end, flag: self.options.deadline.cancel.as_deref() }
+        Stop { at: self.end, flag: self.options.deadline.cancel.as_deref(), step_flag: None }
     }
 
     pub fn elapsed(&self) -> Duration {

@@ -33,6 +33,17 @@ fn a_gap_ends_the_search_as_soon_as_it_is_proved() {
 }
 
 #[test]
+fn a_first_packing_that_is_proved_within_the_gap_stands_on_any_number_of_threads() {
+    let (cluster, options) = (many_services(), Options { gap: Some(0.5), ..Options::default() });
+    let first = cluster.solve(Strategy::Fast);
+    for threads in [1, 3] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let plan = pool.install(|| cluster.solve_with(&options));
+        assert_eq!((&plan.nodes, &plan.placements), (&first.nodes, &first.placements));
+    }
+}
+
+#[test]
 fn an_unchanged_input_keeps_its_plan_whatever_the_seed() {
     let earlier = many_services().solve_with(&Options { seed: 9, ..Options::default() });
     let later = from(&many_services(), &earlier, None);

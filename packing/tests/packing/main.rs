@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 const SEEDS: u64 = 300;
 const AMPLE: u64 = 1 << 30;
-const NEVER: Stop = Stop { at: None, flag: None };
+const NEVER: Stop = Stop { at: None, flag: None, step_flag: None };
 
 fn improve(packing: &Packing, bins: &[Bin], enough: f64, work: u64, stop: Stop) -> Vec<Bin> {
     let mut optimizer = Optimizer::new(packing, bins, vec![false; packing.catalog.quotas.len()], 1);
@@ -183,7 +183,7 @@ fn the_solution_is_the_same_on_any_number_of_threads() {
 #[test]
 fn nothing_is_done_once_it_must_stop() {
     let (instance, flag) = (Instance::cut_from(12, 3), AtomicBool::new(true));
-    let (packing, stop) = (instance.packing(), Stop { at: None, flag: Some(&flag) });
+    let (packing, stop) = (instance.packing(), Stop { flag: Some(&flag), ..NEVER });
     assert_eq!(construct(&packing, stop), []);
     assert_eq!((flow_bound(&packing, &[], AMPLE, stop), column_bound(&packing, AMPLE, stop)), (0.0, 0.0));
     let alone: Vec<Bin> = (0..36).map(|item| Bin { bin_type: 0, contents: vec![(item, 1)] }).collect();

@@ -1,10 +1,11 @@
 //! What `optimize` adds to `fast`: a cheaper plan, and its proof.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use podpack_encoder::Problem;
 use podpack_model::Price;
-use podpack_packing::Schedule;
+use podpack_packing::{Schedule, Stop};
 
 use super::exhaustive::search_exhaustively;
 use super::proof::Proof;
@@ -45,7 +46,16 @@ pub(super) fn optimize<'a>(
     let placed = incumbent.best.draft.steps.len();
     attempts.retain(|attempt| !is_best && attempt.pods() >= placed);
     let effort = Effort { work: default_work(placed) / attempts.len().max(1) as u64, options, clock };
-    rayon::join(|| proof.raise_by_flow(clock.share(FLOW_TIME)), || effort.restart_from_flow(&mut attempts));
+    let is_near_enough = AtomicBool::new(false);
+    let prove = || {
+        proof.raise_by_flow(clock.share(FLOW_TIME));
+        is_near_enough.store(keeps_all && proof.is_within(incumbent.score.cost, effort.gap()), Ordering::Relaxed);
+    };
+    rayon::join(prove, || effort.restart_from_flow(&mut attempts, &is_near_enough));
+    // How far the attempts had got by then depends on the threads, so they are dropped.
+    if is_near_enough.into_inner() {
+        return proof;
+    }
     let count = attempts.len();
     for (done, mut attempt) in attempts.into_iter().enumerate() {
         let effort = Effort { clock: clock.share(1.0 / (count - done) as f64), ..effort };
@@ -74,11 +84,21 @@ impl Effort<'_> {
         self.clock.remaining().is_some()
     }
 
-    fn restart_from_flow(&self, attempts: &mut [Attempt]) {
+    /// A caller that names a time or a gap has said how much is worth doing.
+    fn judges_for_itself(&self) -> bool {
+        !self.is_timed() && self.options.gap.is_none()
+    }
+
+    fn gap(&self) -> f64 {
+        self.options.gap.unwrap_or(if self.judges_for_itself() { DEFAULT_GAP } else { 0.0 })
+    }
+
+    fn restart_from_flow(&self, attempts: &mut [Attempt], is_needless: &AtomicBool) {
         let work = if self.is_timed() { u64::MAX } else { self.work / FLOW_WORK_DIVISOR };
-        for attempt in attempts {
+        for attempt in attempts.iter_mut().take_while(|_| !is_needless.load(Ordering::Relaxed)) {
             attempt.refine(self.options.seed, self.clock, |optimizer| {
-                optimizer.restart_from_flow(work, self.clock.share(FLOW_TIME).stop())
+                let stop = Stop { step_flag: Some(is_needless), ..self.clock.share(FLOW_TIME).stop() };
+                optimizer.restart_from_flow(work, stop)
             });
         }
     }
@@ -86,9 +106,7 @@ impl Effort<'_> {
     /// Optimizes until the cost is near enough the bound, which the `first` attempt raises by columns meanwhile.
     fn improve(&self, attempt: &mut Attempt, proof: &mut Proof, first: bool) {
         let Self { work, options, clock } = *self;
-        // A caller that names a time or a gap has said how much is worth doing.
-        let judges_for_itself = !self.is_timed() && options.gap.is_none();
-        let gap = options.gap.unwrap_or(if judges_for_itself { DEFAULT_GAP } else { 0.0 });
+        let (judges_for_itself, gap) = (self.judges_for_itself(), self.gap());
         let (bound, tighter) = (proof.bound(), OnceLock::new());
         let mut schedule = Schedule::new(work, clock.stop());
         if judges_for_itself {
