@@ -20,6 +20,14 @@ impl MovePrices {
         self.eviction * moves(plan) as f64 + hours(self.overlap) * plan.summary.hourly_cost
     }
 
+    /// Whether a plan still pays if its new nodes are launched in the first wave, and filled evenly by all of them.
+    #[cfg(feature = "operate")]
+    pub fn are_earned_over_all_waves(&self, plan: &Plan) -> bool {
+        let waves = plan.waves.as_ref().map_or(1, Vec::len) as u32;
+        let charge = Self { overlap: self.overlap * (waves + 1) / 2, ..*self }.charge(plan);
+        hourly_saving(plan) * hours(self.payback) > charge
+    }
+
     /// The dollars an hour that each eviction must save, and the share of the new nodes' price that a plan must.
     pub fn hourly(&self) -> (f64, f64) {
         let payback = hours(self.payback.max(Duration::from_millis(1)));
@@ -56,6 +64,18 @@ mod tests {
     fn the_charges_are_spread_over_the_payback_time() {
         let prices = MovePrices { eviction: 0.5, payback: Duration::from_hours(2), overlap: Duration::from_mins(15) };
         assert_eq!(prices.hourly(), (0.25, 0.125));
+    }
+
+    #[test]
+    #[cfg(feature = "operate")]
+    fn new_nodes_are_charged_for_the_waves_that_they_wait_to_be_filled() {
+        let prices = MovePrices { eviction: 0.0, payback: Duration::from_hours(4), overlap: Duration::from_mins(10) };
+        let pays = |waves| {
+            let summary = json!({"hourlyCost": 12, "currentHourlyCost": 50, "resultingHourlyCost": 48.9});
+            let plan = json!({"summary": summary, "waves": vec![json!({}); waves]});
+            prices.are_earned_over_all_waves(&serde_json::from_value(plan).unwrap())
+        };
+        assert_eq!([1, 3, 4].map(pays), [true, true, false]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod batch;
 mod events;
 mod leader;
 mod metrics;
+mod one_wave;
 mod options;
 mod provisioner;
 mod restraint;

@@ -12,11 +12,12 @@ use podpack_validators::{bill, bill_now};
 
 use super::events;
 use super::metrics::Metrics;
+use super::one_wave::OneWave;
 use super::options::{Mode, Options};
 use super::restraint::Restraint;
 use super::sold_out::SoldOutList;
 use super::status::{Phase, Status};
-use super::turnover::Turnover;
+use super::turnover::{Turnover, is_shortest};
 use crate::apply::agenda::Agenda;
 use crate::apply::cache::Cache;
 use crate::apply::cleanup::Marked;
@@ -112,8 +113,8 @@ impl<'a> Rounds<'a> {
         self.restrict(&mut snapshot);
         let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));
         let prices = MovePrices { payback, ..settings.prices };
-        let plan_within = |max_moves| planner.repack(&snapshot, Terms { max_moves, prices, earlier: None });
-        let mut plan = plan_within(settings.max_moves)?;
+        let plan_for = |snapshot: &_, max_moves| planner.repack(snapshot, Terms { max_moves, prices, earlier: None });
+        let mut plan = plan_for(&snapshot, settings.max_moves)?;
         if signals.have_come() {
             return Ok((Phase::Waiting, "stopping".into()));
         }
@@ -131,9 +132,20 @@ impl<'a> Rounds<'a> {
         let recent = self.status.evictions_within(self.options.eviction_window, Timestamp::now());
         let allowed = self.options.max_evictions.map_or(usize::MAX, |cap| cap.saturating_sub(recent));
         if moves(&plan) > allowed {
-            plan = plan_within(Some(allowed))?;
+            plan = plan_for(&snapshot, Some(allowed))?;
             if is_idle(&plan) {
                 return Ok((Phase::CapReached, format!("{offer}, but the cap leaves room for {allowed}")));
+            }
+        }
+        let mut one_wave = OneWave::of(&plan).filter(|_| is_shortest(payback, settings.prices.payback));
+        if let Some(wave) = &one_wave {
+            wave.restrict(&mut snapshot);
+            match plan_for(&snapshot, Some(moves(&plan)))? {
+                part if !is_idle(&part) => plan = part,
+                _ if prices.are_earned_over_all_waves(&plan) => one_wave = None,
+                _ => {
+                    return Ok((Phase::Waiting, format!("{offer}, but in too many waves for a load that is changing")));
+                }
             }
         }
         let claims = planner.claims(&snapshot, &plan)?;
@@ -143,7 +155,7 @@ impl<'a> Rounds<'a> {
         self.status.reserved_evictions = most_moves;
         let reserved = self.report((Phase::Applying, summary)).await;
         reserved.inspect_err(|_| self.status.reserved_evictions = 0)?;
-        Ok(self.carry_out(vacancy, agenda, most_moves, prices).await)
+        Ok(self.carry_out(vacancy, agenda, most_moves, prices, one_wave).await)
     }
 
     /// Cleans up after a run that was killed, whoever started it. Fails while another is alive.
@@ -161,12 +173,23 @@ impl<'a> Rounds<'a> {
         find().await
     }
 
-    async fn carry_out(&mut self, vacancy: Vacancy, agenda: Agenda, most_moves: usize, prices: MovePrices) -> Outcome {
+    async fn carry_out(
+        &mut self,
+        vacancy: Vacancy,
+        agenda: Agenda,
+        most_moves: usize,
+        prices: MovePrices,
+        one_wave: Option<OneWave>,
+    ) -> Outcome {
         let halt = || match self.leadership.is_lost() {
             true => Some("another replica is the leader now".into()),
             false => (!self.options.is_in_window(Timestamp::now())).then(|| "the window has closed".into()),
         };
-        let limits = Limits { most_moves, prices, halt: &halt, restrict: &|snapshot| self.restrict(snapshot) };
+        let restrict = |snapshot: &mut Snapshot| {
+            self.restrict(snapshot);
+            one_wave.iter().for_each(|wave| wave.restrict(snapshot));
+        };
+        let limits = Limits { most_moves, prices, halt: &halt, restrict: &restrict };
         let (record, counted) = (RefCell::<Record>::default(), RefCell::default());
         record.borrow_mut().sold_out = self.sold_out.current();
         let known = record.borrow().sold_out.len();

@@ -16,6 +16,11 @@ const CHANGED_SHARE: f64 = 0.1;
 /// divisor adds evictions that earn less than their price, and a larger one passes up savings that would last.
 const SHORTEST_DIVISOR: u32 = 6;
 
+/// Whether the load has changed so lately that `payback` is the least that the `longest` allows.
+pub fn is_shortest(payback: Duration, longest: Duration) -> bool {
+    payback <= longest / SHORTEST_DIVISOR
+}
+
 #[derive(Default)]
 pub struct Turnover {
     /// By controller, at the last look.
