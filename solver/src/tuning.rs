@@ -58,6 +58,9 @@ pub(crate) const MOST_POOLS_EXPLAINED: usize = 64;
 
 /// Unless a gap is given, an earlier plan's placements stay where moving them saves no more than this.
 pub(crate) const DEFAULT_MARGIN: f64 = 0.01;
+/// How often a placement of an earlier plan is tried again after the others. A repack's are in the order of its moves,
+/// in which a spread holds only with the pods that have yet to move.
+pub(crate) const RETRIES_TO_AMEND: usize = 16;
 /// An earlier plan with a wider gap says too little about what a search could save.
 pub(crate) const MOST_TRUSTED_GAP: f64 = 0.05;
 /// The share of an earlier plan's pods that may move to make better nodes for the new ones, short of a fresh search.
@@ -175,6 +178,10 @@ pub(crate) mod repack {
     /// The optimizer rarely takes more than this share off a quick packing's new nodes. Where moves are charged, a set
     /// that would lose even then is not optimized.
     pub(crate) const MOST_OPTIMIZER_GAIN: f64 = 0.06;
+
+    /// Where moves are charged, an earlier repack stands only if it gives up no more than this share of the best one's
+    /// net saving. The margin alone is a share of the bill, which may be most of a small saving.
+    pub(crate) const MOST_SAVING_FORGONE: f64 = 0.1;
 
     /// With commitments, a second set of nodes is not optimized once the first is within this gap. The nodes that are
     /// covered look cheap to keep, so there nearly always is a second, which doubles the time and rarely wins.

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use podpack_model::keys::ZONE;
 use podpack_model::{Plan, RepackSettings, Snapshot};
-use podpack_solver::Options;
+use podpack_solver::{Charges, Options};
 use podpack_testbed::objects::*;
+use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
@@ -38,6 +40,36 @@ fn a_smaller_repack_stands_unless_another_saves_more_than_the_gap() {
     let earlier = within_moves(&worn(30), 12);
     assert_eq!(places(&from(&worn(30), &earlier, Some(0.9))), places(&earlier));
     assert!(cost(&from(&worn(30), &earlier, None)) <= 1.01 * cost(&repack(&worn(30))));
+}
+
+#[test]
+fn a_spread_keeps_its_places_though_its_pods_move_zone_by_zone() {
+    let zones = ["a", "a", "a", "b", "b", "b"].into_iter().enumerate();
+    let web = |(at, zone)| pod(&format!("web-{at}"), "1500m").on(zone).spec(spreading(&[spread("web", ZONE)]));
+    let snapshot = cluster(&[("a", "a", "large"), ("b", "b", "large")], zones.clone().map(web));
+    let new = |(at, zone)| {
+        let name = format!("new-{at}");
+        json!({"name": name, "nodePool": "general", "instanceType": "small", "zone": zone, "capacityType": "on-demand"})
+    };
+    let step = |(at, zone)| json!({"pod": format!("default/web-{at}"), "from": zone, "node": format!("new-{at}")});
+    let earlier = serde_json::from_value(json!({
+        "nodes": Value::from_iter(zones.clone().map(new)),
+        "placements": Value::from_iter(zones.map(step)),
+        "removals": [{"node": "a"}, {"node": "b"}],
+    }));
+    let earlier: Plan = earlier.unwrap();
+    assert_eq!(places(&from(&snapshot, &earlier, Some(9.0))), places(&earlier));
+}
+
+#[test]
+fn where_moves_are_charged_an_earlier_plan_gives_up_at_most_a_tenth_of_the_saving() {
+    let moves_after = |earlier_moves| {
+        let (earlier, charges) = (within_moves(&sparse(30), earlier_moves), Charges { eviction: 0.001, overlap: 0.0 });
+        let options = Options { earlier: Some(Arc::new(earlier)), gap: Some(9.0), charges, ..Options::default() };
+        moves(&repack_with(&sparse(30), &options, &RepackSettings::default()))
+    };
+    let [few, most] = [5, moves(&repack(&sparse(30))) - 1];
+    assert_eq!([moves_after(few) > few, moves_after(most) > most], [true, false]);
 }
 
 #[test]

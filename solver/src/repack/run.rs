@@ -15,7 +15,7 @@ use crate::cost;
 use crate::names::name_as_before;
 use crate::options::{Options, Strategy};
 use crate::tuning::repack::{
-    BOUND_TIME, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER, SECOND_SET_GAP,
+    BOUND_TIME, MOST_SAVING_FORGONE, PENDING_PODS_TIME, SEARCH_TIME, SEARCH_TIME_WITHOUT_OPTIMIZER, SECOND_SET_GAP,
 };
 
 pub(super) struct Run<'o> {
@@ -102,12 +102,13 @@ impl Run<'_> {
         earlier.map_or(0.0, |(cost, bound)| self.options.trusted_gap(cost, bound))
     }
 
-    /// An earlier repack stands if it is still worth its moves, and the best one saves too little more.
+    /// An earlier repack stands if the best one saves too little more.
     fn is_within_margin(&self, amended: &Repack, best: &Repack, unmoved: &Repack) -> bool {
         let excess = Price(amended.score.net.0 - best.score.net.0).dollars();
+        let saving = Price(unmoved.score.net.0 - best.score.net.0).dollars();
         amended.score.drifted <= best.score.drifted
             && (best.score.moves > 0 || amended.score.moves == 0)
-            && (self.options.charges.are_none() || amended.score.net < unmoved.score.net)
+            && (self.options.charges.are_none() || excess <= saving * MOST_SAVING_FORGONE)
             && excess <= self.bill_after(best) * self.options.margin()
     }
 

@@ -14,7 +14,7 @@ mod weights;
 pub(crate) use alternatives::{alternatives, alternatives_up_to, type_names};
 pub(crate) use greedy::{QueueOrder, extend};
 pub(crate) use quotas::Quotas;
-pub(crate) use replay::{Valid, reference_draft, replay};
+pub(crate) use replay::{Valid, reference_draft, replay, replay_with_retries};
 pub(crate) use substitutes::Substitutes;
 pub(crate) use tallies::Tallies;
 pub(crate) use weight_repair::repair_weights;

@@ -35,20 +35,25 @@ pub(crate) fn reference_draft(passes: &Passes) -> Option<Draft> {
     })
 }
 
-pub(crate) fn replay(problem: &Problem, mut draft: Draft) -> Valid {
+pub(crate) fn replay(problem: &Problem, draft: Draft) -> Valid {
+    replay_with_retries(problem, draft, 0)
+}
+
+/// The steps that fail are tried again after the others, so many times.
+pub(crate) fn replay_with_retries(problem: &Problem, mut draft: Draft, retries: usize) -> Valid {
     let asked = draft.steps.len();
     // Taking out a step may empty a node. Earlier steps may have relied on its daemons or its domain, so replay again.
     loop {
         draft.drop_empty_nodes(problem);
         let before = draft.steps.len();
-        let (given_up, loads) = keep_passing_steps(problem, &mut draft);
+        let (given_up, loads) = keep_passing_steps(problem, &mut draft, retries);
         if draft.steps.len() == before {
             return Valid { draft, given_up, loads, rejected: asked - before };
         }
     }
 }
 
-fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>, Table) {
+fn keep_passing_steps(problem: &Problem, draft: &mut Draft, retries: usize) -> (Vec<(u32, u32)>, Table) {
     let (existing, asked) = (problem.snapshot.nodes.len(), draft.steps.len());
     let mut tallies = Tallies::new(problem);
     let mut quotas = Quotas::after(problem, &[]);
@@ -66,7 +71,8 @@ fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>,
     let mut loads = Table::zeroed(launched.len(), problem.dimensions.count());
     let mut load = vec![0; problem.dimensions.count()];
     let mut given_up = Vec::new();
-    for step @ Step { class: id, node } in std::mem::take(&mut draft.steps) {
+    let mut waiting = std::mem::take(&mut draft.steps);
+    let mut take = |step @ Step { class: id, node }| {
         let (class, target) = (&problem.classes[id as usize], draft.target(problem, node));
         tallies.load_with(id, Some(node), loads.row(node as usize), &mut load);
         let passes = launched[node as usize]
@@ -74,14 +80,14 @@ fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>,
             && load.iter().zip(problem.room.row(target)).all(|(taken, room)| taken <= room)
             && tallies.admits(&class.rules, Some(node), target);
         if !passes {
-            continue;
+            return false;
         }
         if let Some(held) = &mut substitutes_left[node as usize] {
             let mut narrowed = held.clone();
             Substitutes::keep_for_class(problem, &mut narrowed, id, target);
             problem.fit.narrow(&mut narrowed, &load);
             if !Substitutes::meet_min_values(problem, narrowed.ones(), target) {
-                continue;
+                return false;
             }
             *held = narrowed;
         }
@@ -93,7 +99,9 @@ fn keep_passing_steps(problem: &Problem, draft: &mut Draft) -> (Vec<(u32, u32)>,
         loads.row_mut(node as usize).copy_from_slice(&load);
         tallies.count(id, Some(node), target, 1);
         draft.steps.push(step);
-    }
+        true
+    };
+    (0..=retries).for_each(|_| waiting.retain(|&step| !take(step)));
     if draft.steps.len() == asked {
         make_headroom(problem, draft, quotas, &substitutes_left[existing..]);
     }

@@ -9,8 +9,8 @@ use crate::draft::PlanAsDraft;
 use crate::lowering::Attempt;
 use crate::options::{Options, Strategy};
 use crate::ranking::Incumbent;
-use crate::rules::{Valid, complete, place_the_rest, replay};
-use crate::tuning::{MOVED_TO_AMEND, amending_work, polish_work};
+use crate::rules::{Valid, complete, place_the_rest, replay_with_retries};
+use crate::tuning::{MOVED_TO_AMEND, RETRIES_TO_AMEND, amending_work, polish_work};
 
 /// The earlier plan, amended for today's pods.
 pub(super) struct Amendments<'p> {
@@ -24,7 +24,7 @@ pub(super) struct Amendments<'p> {
 impl<'p> Amendments<'p> {
     /// Those that move no pod. `None` if nothing of the earlier plan is still valid.
     pub fn of(problem: &'p Problem, earlier: &Plan, options: &Options, clock: Clock) -> Option<Self> {
-        let valid = replay(problem, PlanAsDraft::new(problem, earlier).draft);
+        let valid = replay_with_retries(problem, PlanAsDraft::new(problem, earlier).draft, RETRIES_TO_AMEND);
         let kept = valid.draft.clone();
         if kept.steps.is_empty() {
             return None;
