@@ -23,6 +23,7 @@ fn a_plan_is_carried_out() -> Result<()> {
     start_mixed_workloads(&world)?;
     nothing_changes_without_consent_and_permission(&world)?;
     every_pod_lands_as_planned_and_every_budget_holds(&world)?;
+    a_quarter_of_a_deployment_moves_at_once(&world)?;
     pending_pods_are_brought_to_the_nodes_launched_for_them(&mut world)
 }
 
@@ -109,6 +110,19 @@ fn every_pod_lands_as_planned_and_every_budget_holds(world: &World) -> Result<()
         fleet.len() + plan["removals"].as_array().unwrap().len(),
         "Karpenter launched a node of its own"
     );
+    world.assert_clean()
+}
+
+fn a_quarter_of_a_deployment_moves_at_once(world: &World) -> Result<()> {
+    world.reset(&[deployment("web", 24, "600m")], 24)?;
+    world.set_start_time("3s")?;
+    let (mut history, mut least_ready) = (History::record(world)?, usize::MAX);
+    world.spawn(&["--yes"])?.ends_with(0, "24 of 24 moved pods landed as planned")?;
+    history.replay(|pods, _| {
+        let web = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == "web");
+        least_ready = least_ready.min(web.filter(|pod| is_ready(pod)).count());
+    })?;
+    assert!((18..=20).contains(&least_ready), "{least_ready}");
     world.assert_clean()
 }
 

@@ -14,7 +14,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::marks;
-use super::objects::{Claim, Node, Pod, passes_steering, text};
+use super::objects::{Claim, DaemonSet, Node, Pod, text};
 use super::state::{Object, State};
 use crate::client::Client;
 use crate::listing::{Served, check_permissions, discover};
@@ -179,9 +179,7 @@ fn read(served: &Served, json: &Value) -> Entry {
         "nodes" => Some(Object::Node(Box::new(Node::read(json)))),
         "nodeclaims" => Some(Object::Claim(Box::new(Claim::read(json)))),
         "nodepools" => Some(Object::Pool(metadata("name"), stored.clone())),
-        "daemonsets" if !passes_steering(&json["spec"]["template"]["spec"]) => {
-            Some(Object::DaemonSet(metadata("uid"), json["metadata"]["generation"].as_u64().unwrap_or_default()))
-        }
+        "daemonsets" => Some(Object::DaemonSet(metadata("uid"), DaemonSet::read(json))),
         _ => None,
     };
     (stored, object)

@@ -41,7 +41,11 @@ pub async fn launch(session: &Session<'_>, launches: &[Launch]) -> Result<Vec<Te
         session.record.borrow_mut().sold_out.push(offering_of(planned));
     }
     let nodes: Vec<Text> = nodes.into_iter().flatten().collect();
-    tokio::time::sleep(DAEMON_DELAY).await;
+    let started = Instant::now();
+    let lacks_daemon = |state: &State| nodes.iter().any(|node| state.absent_daemon_sets(node).next().is_some());
+    let daemons =
+        |state: &State| (started.elapsed() < DAEMON_DELAY && lacks_daemon(state)).then(|| "the daemons".into());
+    session.wait_for(daemons).await?;
     session.try_wait_for(|state| unready_daemon(state, &nodes)).await?;
     if faults.is_empty() { Ok(nodes) } else { Err(Outdated(faults.join("; ")).into()) }
 }

@@ -1,8 +1,9 @@
 //! Carries a repack out on a live cluster, beside Karpenter and the stock scheduler.
 //!
-//! A `run` takes a plan in `waves`: `launch` their nodes, then `drain` and `remove` the old ones, while `steering` leaves
-//! each replacement pod one node to go to. It sees the cluster through the `cache`. All that outlives the process is the
-//! `marks` on the cluster's own objects, which `cleanup` removes, and the `lease` that keeps two runs apart.
+//! A `run` takes a plan in `waves`: `launch` their nodes, then `drain` and `remove` the old ones. The `mover` evicts
+//! their pods, while `steering` leaves each replacement one node to go to. A run sees the cluster through the `cache`.
+//! All that outlives the process is the `marks` on the cluster's own objects, which `cleanup` removes, and the `lease`
+//! that keeps two runs apart.
 
 pub(crate) mod access;
 pub(crate) mod agenda;
@@ -10,14 +11,16 @@ mod budget;
 pub(crate) mod cache;
 pub(crate) mod cleanup;
 mod commands;
-pub(crate) mod drain;
+mod drain;
+mod eviction;
 pub(crate) mod launch;
 pub(crate) mod lease;
 pub(crate) mod marks;
+mod mover;
 mod narrowing;
 pub(crate) mod objects;
 pub(crate) mod observe;
-mod ordering;
+pub(crate) mod ordering;
 mod planner;
 pub(crate) mod pricing;
 mod remove;

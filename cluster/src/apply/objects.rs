@@ -93,8 +93,22 @@ fn is_unschedulable(pod: &Value) -> bool {
         && text(&pod["status"]["nominatedNodeName"]).is_none()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct DaemonSet {
+    generation: u64,
+    /// It makes no pod for a node that has the steering taint.
+    pub is_barred: bool,
+}
+
+impl DaemonSet {
+    pub fn read(json: &Value) -> Self {
+        let generation = json["metadata"]["generation"].as_u64().unwrap_or_default();
+        Self { generation, is_barred: !passes_steering(&json["spec"]["template"]["spec"]) }
+    }
+}
+
 /// Whether a pod with this spec tolerates the steering taint of every node.
-pub fn passes_steering(spec: &Value) -> bool {
+fn passes_steering(spec: &Value) -> bool {
     items(&spec["tolerations"]).any(|any| {
         let is = |field: &str, wanted: &str| text(&any[field]).is_none_or(|stated| &*stated == wanted);
         any["operator"] == "Exists" && is("key", marks::STEER) && is("effect", "NoSchedule")

@@ -11,9 +11,13 @@ use super::state::State;
 use super::steering::TAINT_PROPAGATION;
 use super::{budget, writes};
 
-/// One node that has to stay does not keep the others. It makes the plan outdated once they are gone.
+/// Deletes their NodeClaims. One node that has to stay does not keep the others, and is given as the plan's change.
 /// `nodes` are the drained ones, for the record.
-pub async fn remove_emptied(session: &Session<'_>, mut drains: Vec<Drain>, mut nodes: Vec<Node>) -> Result<()> {
+pub async fn remove_emptied(
+    session: &Session<'_>,
+    mut drains: Vec<Drain>,
+    mut nodes: Vec<Node>,
+) -> Result<Option<Outdated>> {
     let mut change = None;
     let mut spare = |state: &State, drains: &mut Vec<Drain>| {
         drains.retain(|drain| why_it_stays(state, drain).map(|why| _ = change.get_or_insert(why)).is_none());
@@ -38,9 +42,18 @@ pub async fn remove_emptied(session: &Session<'_>, mut drains: Vec<Drain>, mut n
     session.count(|tally| tally.removed += drains.len());
     nodes.retain(|node| drains.iter().any(|drain| drain.node == node.name));
     session.record.borrow_mut().removed.extend(nodes);
-    let remaining = |state: &State| drains.iter().find(|drain| state.claims.contains_key(&drain.claim));
-    session.wait_for(|state| remaining(state).map(|drain| format!("Karpenter to remove {}", drain.node))).await?;
-    change.map_or(Ok(()), |change| Err(Outdated(change).into()))
+    Ok(change.map(Outdated))
+}
+
+/// Waits until each NodeClaim that the run has deleted is gone.
+pub async fn await_removals(session: &Session<'_>) -> Result<()> {
+    let remaining = |state: &State| {
+        let removed = &session.record.borrow().removed;
+        let node =
+            removed.iter().find(|node| node.claim.as_ref().is_some_and(|claim| state.claims.contains_key(claim)));
+        node.map(|node| format!("Karpenter to remove {}", node.name))
+    };
+    session.wait_for(remaining).await
 }
 
 fn why_it_stays(state: &State, Drain { node, .. }: &Drain) -> Option<String> {

@@ -47,8 +47,8 @@ pub struct Record {
     pub removed: Vec<podpack_model::Node>,
     /// The offerings that a launch did not deliver.
     pub sold_out: Vec<SoldOut>,
-    /// The last eviction in the tally is on its way, and may yet be refused.
-    pub is_evicting: bool,
+    /// How many evictions in the tally are on their way, and may yet be refused.
+    pub unanswered_evictions: usize,
     /// The version that our last write gave each node; null while the write is on its way.
     written: HashMap<Text, Value>,
 }
@@ -56,7 +56,7 @@ pub struct Record {
 impl Record {
     #[cfg(feature = "operate")]
     pub fn confirmed_tally(&self) -> Tally {
-        Tally { evicted: self.tally.evicted - usize::from(self.is_evicting), ..self.tally }
+        Tally { evicted: self.tally.evicted - self.unanswered_evictions, ..self.tally }
     }
 
     /// What the cache shows as marked, and what we have written that it may not show yet.

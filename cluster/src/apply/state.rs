@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use podpack_model::{PodSpec, Resources, Text};
 
-use super::objects::{Claim, Node, Pod};
+use super::objects::{Claim, DaemonSet, Node, Pod};
 
 /// How long the DaemonSet controller is given to make the pods that a change calls for.
 const DAEMON_TIME: Duration = Duration::from_secs(2);
@@ -17,8 +17,8 @@ pub enum Object {
     Claim(Box<Claim>),
     /// A NodePool's name and JSON.
     Pool(Text, Text),
-    /// The uid and generation of a DaemonSet whose pods do not tolerate the steering taint.
-    DaemonSet(Text, u64),
+    /// With its uid.
+    DaemonSet(Text, DaemonSet),
 }
 
 #[derive(Default)]
@@ -40,7 +40,8 @@ pub struct State {
     /// Names by provider id.
     node_names: HashMap<Text, Text>,
     claim_names: HashMap<Text, Text>,
-    daemon_sets: HashMap<Text, u64>,
+    daemon_sets: HashMap<Text, DaemonSet>,
+    /// When one that the steering taint bars was last created or edited.
     daemon_sets_changed_at: Option<Instant>,
 }
 
@@ -70,6 +71,11 @@ impl State {
 
     pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
         self.claims.get(self.claim_names.get(node.provider_id.as_ref()?)?)
+    }
+
+    /// The pod with this uid, unless it is terminating or gone.
+    pub fn staying_pod(&self, uid: &Text) -> Option<&Pod> {
+        self.pods.get(uid).map(Box::as_ref).filter(|pod| !pod.terminating)
     }
 
     pub fn pods_on(&self, node: &Text) -> impl Iterator<Item = &Pod> + use<'_> {
@@ -110,8 +116,18 @@ impl State {
 
     /// Whether a DaemonSet may be about to make a pod for the node, which it does only while the node is not tainted.
     pub fn awaits_daemon(&self, node: &Node) -> bool {
-        [node.changed_at, self.daemon_sets_changed_at].into_iter().flatten().any(|at| at.elapsed() < DAEMON_TIME)
+        let is_recent = |at: Option<Instant>| at.is_some_and(|at| at.elapsed() < DAEMON_TIME);
+        let is_lacking = || self.absent_daemon_sets(&node.name).any(|set| set.is_barred);
+        is_recent(self.daemon_sets_changed_at)
+            || is_recent(node.changed_at) && is_lacking()
             || self.load(&node.name).is_some_and(|load| load.has_terminating_daemon)
+    }
+
+    /// Those that have no pod on the node, whether or not they are meant for it.
+    pub fn absent_daemon_sets(&self, node: &Text) -> impl Iterator<Item = &DaemonSet> + use<'_> {
+        let daemons = self.pods_on(node).filter(|pod| pod.belongs_to_node && !pod.terminating);
+        let present: HashSet<_> = daemons.filter_map(|pod| pod.controller.as_ref()).collect();
+        self.daemon_sets.iter().filter(move |(uid, _)| !present.contains(uid)).map(|(_, set)| set)
     }
 
     pub fn put(&mut self, object: Object) {
@@ -140,8 +156,8 @@ impl State {
                 self.claims.insert(claim.name.clone(), *claim);
             }
             Object::Pool(name, json) => drop(self.pools.insert(name, json)),
-            Object::DaemonSet(uid, generation) => {
-                if self.daemon_sets.insert(uid, generation) != Some(generation) {
+            Object::DaemonSet(uid, set) => {
+                if self.daemon_sets.insert(uid, set) != Some(set) && set.is_barred {
                     self.daemon_sets_changed_at = now;
                 }
             }
@@ -215,4 +231,30 @@ fn is_barred_daemon(pod: &Pod) -> bool {
 
 fn fits(node: &Node, requests: &Resources, used: impl Fn(&str) -> i64) -> bool {
     requests.iter().all(|(key, asked)| asked == 0 || used(key).saturating_add(asked) <= node.allocatable.get(key))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Whether a new node is left open, under one DaemonSet with these tolerations that has its pod there or has none.
+    fn is_left_open(tolerations: Value, has_pod: bool) -> bool {
+        let (mut state, set) =
+            (State::default(), json!({"spec": {"template": {"spec": {"tolerations": tolerations}}}}));
+        state.put(Object::DaemonSet("agent".into(), DaemonSet::read(&set)));
+        state.is_live = true;
+        state.put(Object::Node(Box::new(Node::read(&json!({"metadata": {"name": "new"}})))));
+        let owner = json!({"kind": "DaemonSet", "uid": "agent", "controller": true});
+        let pod = json!({"metadata": {"ownerReferences": [owner]}, "spec": {"nodeName": has_pod.then_some("new")}});
+        state.put(Object::Pod(Box::new(Pod::read(&pod, &pod, &"".into()))));
+        state.awaits_daemon(&state.nodes["new"])
+    }
+
+    #[test]
+    fn a_new_node_is_left_open_only_for_a_daemon_that_it_lacks_and_that_the_taint_would_bar() {
+        let cases = [(json!([]), false), (json!([]), true), (json!([{"operator": "Exists"}]), false)];
+        assert_eq!(cases.map(|(tolerations, has_pod)| is_left_open(tolerations, has_pod)), [true, false, false]);
+    }
 }

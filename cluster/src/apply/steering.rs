@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use podpack_model::Text;
+use tokio::sync::Notify;
 
+use super::agenda::Move;
 use super::marks::{self, STEER};
 use super::objects::{Node, Pod};
 use super::rivals::{Preemptors, Purpose, Selection};
@@ -45,7 +47,7 @@ struct Expectation {
     /// The controller's pods before the eviction.
     siblings: HashSet<Text>,
     node: Text,
-    needs: Option<podpack_model::Pod>,
+    needs: podpack_model::Pod,
     replacement: Option<Text>,
 }
 
@@ -55,14 +57,16 @@ struct Ledger {
     /// By the node's name.
     tainted: HashMap<Text, Purpose>,
     tainted_at: HashMap<Text, Instant>,
-    /// The pod that is to be evicted next, by uid.
-    next: Option<(Text, podpack_model::Pod)>,
+    /// The pods that are to be evicted next, by uid.
+    next: HashMap<Text, podpack_model::Pod>,
     selected_at: Option<Instant>,
     /// How often the taints were brought in line with the scope. While the two differ, `tainted` may be behind.
     rounds_begun: u64,
     rounds_ended: u64,
     /// By the evicted pod's uid.
     expected: HashMap<Text, Expectation>,
+    /// The uids of all pods that have been taken for replacements. An expectation may outlast its siblings'.
+    replacements: HashSet<Text>,
     /// By a pod's uid: the taint value of its planned node, and until when it is held to that.
     guided: HashMap<Text, (Text, Option<Instant>)>,
     /// The tolerations given so far, with `None` for the one that passes every node.
@@ -73,11 +77,12 @@ pub struct Steering<'a> {
     session: &'a Session<'a>,
     preemptors: Preemptors,
     ledger: RefCell<Ledger>,
+    scope_changed: Notify,
 }
 
 impl<'a> Steering<'a> {
     pub fn new(session: &'a Session<'a>, preemptors: Preemptors) -> Self {
-        Self { session, preemptors, ledger: RefCell::default() }
+        Self { session, preemptors, ledger: RefCell::default(), scope_changed: Notify::new() }
     }
 
     /// Runs `work` while taints and tolerations are kept in step with it. If it fails, taints may be left.
@@ -92,23 +97,22 @@ impl<'a> Steering<'a> {
     /// Returns once the nodes that exist have the taints that `scope` asks for.
     pub async fn taint(&self, scope: Scope) -> Result<()> {
         self.ledger.borrow_mut().scope = scope;
-        self.ledger.borrow_mut().next = None;
-        self.settle().await
+        self.ledger.borrow_mut().next.clear();
+        self.settle().await.map(drop)
     }
 
-    /// Returns once each node that could take the replacement of this pod is tainted, or is left open for a DaemonSet.
-    pub async fn cover(&self, uid: &Text, needs: &podpack_model::Pod) -> Result<()> {
-        let is_pending = self.session.cache.with(|state| {
+    /// Returns once each node that could take a replacement of these is tainted, or is left open for a DaemonSet.
+    pub async fn cover(&self, moves: impl Iterator<Item = &Move>) -> Result<()> {
+        self.session.cache.with(|state| {
             let ledger = &mut *self.ledger.borrow_mut();
             if !matches!(ledger.scope, Scope::Rivals(_)) {
                 ledger.scope = Scope::Rivals(Selection::default());
             }
-            (ledger.next, ledger.selected_at) = (Some((uid.clone(), needs.clone())), None);
+            ledger.next = moves.map(|step| (step.uid.clone(), step.needs.clone())).collect();
+            ledger.selected_at = None;
             ledger.select(state, &self.preemptors);
-            ledger.rounds_begun > ledger.rounds_ended || !ledger.taint_changes(state).is_empty()
         });
-        if is_pending {
-            self.settle().await?;
+        if self.settle().await? {
             tokio::time::sleep(TAINT_PROPAGATION).await;
         }
         Ok(())
@@ -116,7 +120,7 @@ impl<'a> Steering<'a> {
 
     /// Whether the taints are up for this pod.
     pub fn covers(&self, uid: &Text) -> bool {
-        self.ledger.borrow().next.as_ref().is_some_and(|(next, _)| next == uid)
+        self.ledger.borrow().next.contains_key(uid)
     }
 
     /// A node that could take a replacement, and whose taint is off for a moment for the sake of a DaemonSet.
@@ -137,11 +141,19 @@ impl<'a> Steering<'a> {
         self.ledger.borrow().tainted.len()
     }
 
-    /// Waits for the changes that are due now. On a large cluster, new ones may never cease.
-    async fn settle(&self) -> Result<()> {
-        let round = self.ledger.borrow().rounds_begun + 1;
-        let is_unsettled = || self.ledger.borrow().rounds_ended < round;
-        self.session.wait_for(|_| is_unsettled().then(|| "the nodes' taints to change".into())).await
+    /// Waits for the changes that are due now, and says if there were any. On a large cluster, new ones may never cease.
+    async fn settle(&self) -> Result<bool> {
+        let is_due = self.session.cache.with(|state| {
+            let ledger = self.ledger.borrow();
+            ledger.rounds_begun > ledger.rounds_ended || !ledger.taint_changes(state).is_empty()
+        });
+        if is_due {
+            let round = self.ledger.borrow().rounds_begun + 1;
+            let is_unsettled = || self.ledger.borrow().rounds_ended < round;
+            self.scope_changed.notify_one();
+            self.session.wait_for(|_| is_unsettled().then(|| "the nodes' taints to change".into())).await?;
+        }
+        Ok(is_due)
     }
 
     /// Holds a pending pod to the node of the claim with this uid, which may not exist yet.
@@ -149,18 +161,22 @@ impl<'a> Steering<'a> {
         self.ledger.borrow_mut().guided.insert(pod.clone(), (claim.clone(), None));
     }
 
-    /// Guides the next pod that the controller of `pod` makes to `node`.
-    pub fn expect_replacement(&self, state: &State, pod: &Pod, node: &Text) {
-        let siblings = state.pods_of(pod.controller.as_ref());
-        let expectation = Expectation {
-            controller: pod.controller.clone(),
-            name: (&*pod.controller_kind == "StatefulSet").then(|| pod.name.clone()),
-            siblings: siblings.map(|sibling| sibling.uid.clone()).collect(),
-            node: node.clone(),
-            needs: self.ledger.borrow().next.as_ref().map(|(_, needs)| needs.clone()),
-            replacement: None,
-        };
-        self.ledger.borrow_mut().expected.insert(pod.uid.clone(), expectation);
+    /// For each move, guides the next pod that its controller makes to the planned node.
+    pub fn expect_replacements(&self, state: &State, moves: &[&Move]) {
+        let ledger = &mut *self.ledger.borrow_mut();
+        // Or an earlier eviction could take the only pod that is new to a later one.
+        ledger.find_replacements(state);
+        for (step, pod) in moves.iter().filter_map(|step| Some((step, state.pods.get(&step.uid)?))) {
+            let expectation = Expectation {
+                controller: pod.controller.clone(),
+                name: (&*pod.controller_kind == "StatefulSet").then(|| pod.name.clone()),
+                siblings: state.pods_of(pod.controller.as_ref()).map(|sibling| sibling.uid.clone()).collect(),
+                node: step.to.clone(),
+                needs: step.needs.clone(),
+                replacement: None,
+            };
+            ledger.expected.insert(step.uid.clone(), expectation);
+        }
     }
 
     pub fn replacement_of(&self, evicted: &Text) -> Option<Text> {
@@ -194,7 +210,10 @@ impl<'a> Steering<'a> {
                 writes::for_each(changes.extract_if(.., |change| change.turn == turn), &write).await?;
             }
             self.ledger.borrow_mut().rounds_ended += 1;
-            self.session.cache.changed().await;
+            tokio::select! {
+                () = self.session.cache.changed() => {}
+                () = self.scope_changed.notified() => {}
+            }
         }
     }
 
@@ -257,7 +276,7 @@ impl Ledger {
         if self.selected_at.is_none_or(|at| at.elapsed() > SELECT_EVERY) {
             let is_bound = |uid: &Text| state.pods.get(uid).is_none_or(|pod| pod.node.is_some());
             let open = self.expected.values().filter(|expected| !expected.replacement.as_ref().is_some_and(is_bound));
-            let pods = open.filter_map(|expected| expected.needs.as_ref()).chain(self.next.iter().map(|(_, pod)| pod));
+            let pods = open.map(|expected| &expected.needs).chain(self.next.values());
             selection.extend(state, pods, preemptors);
             self.selected_at = Some(Instant::now());
         }
@@ -285,16 +304,18 @@ impl Ledger {
     }
 
     fn find_replacements(&mut self, state: &State) {
-        let mut taken: HashSet<Text> = self.expected.values().filter_map(|other| other.replacement.clone()).collect();
-        for expected in self.expected.values_mut().filter(|expected| expected.replacement.is_none()) {
+        // While a pod stays, its eviction may yet be refused, and a new sibling replaces another.
+        let open = self.expected.iter_mut().filter(|(evicted, _)| state.staying_pod(evicted).is_none());
+        for (_, expected) in open.filter(|(_, expected)| expected.replacement.is_none()) {
             let replaces = |pod: &&Pod| {
                 !expected.siblings.contains(&pod.uid)
-                    && !taken.contains(&pod.uid)
+                    && !self.replacements.contains(&pod.uid)
+                    && !self.granted.contains(&(pod.uid.clone(), None))
                     && expected.name.as_ref().is_none_or(|name| *name == pod.name)
             };
             let Some(pod) = state.pods_of(expected.controller.as_ref()).find(replaces) else { continue };
             expected.replacement = Some(pod.uid.clone());
-            taken.insert(pod.uid.clone());
+            self.replacements.insert(pod.uid.clone());
             // Held to a node that has filled up meanwhile, it could preempt a pod there.
             if state.fault_of(&expected.node).is_none() && state.has_room(&expected.node, &pod.requests) {
                 let node = &state.nodes[&expected.node];
@@ -352,5 +373,24 @@ mod tests {
             nodes.map(|(name, purpose)| TaintChange::new(&state, &name.into(), value.clone(), purpose).turn as u8)
         };
         assert_eq!([turns(None), turns(Some("uid".into()))], [[0, 1, 2], [2, 1, 0]]);
+    }
+
+    #[test]
+    fn a_new_pod_replaces_only_one_sibling_and_only_one_that_has_gone() {
+        let (mut state, mut ledger) = (State::default(), Ledger::default());
+        for uid in ["staying", "new"] {
+            let pod = json!({"metadata": {"uid": uid, "ownerReferences": [{"uid": "web", "controller": true}]}});
+            state.put(Object::Pod(Box::new(Pod::read(&pod, &pod, &"".into()))));
+        }
+        let mut replacement_of = |evicted: &str| {
+            let (name, node, needs, replacement) = Default::default();
+            let (controller, siblings) = (Some("web".into()), ["staying".into()].into());
+            ledger
+                .expected
+                .insert(evicted.into(), Expectation { controller, name, siblings, node, needs, replacement });
+            ledger.find_replacements(&state);
+            ledger.expected.remove(evicted)?.replacement
+        };
+        assert_eq!(["staying", "gone", "also-gone"].map(&mut replacement_of), [None, Some("new".into()), None]);
     }
 }

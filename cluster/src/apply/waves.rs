@@ -15,6 +15,7 @@ use super::objects::Node;
 use super::observe::observe;
 use super::planner::{Planner, Settings, Terms};
 use super::pricing::{MovePrices, hourly_costs, moves};
+use super::remove::await_removals;
 use super::session::{Outdated, Session, Tally};
 use super::state::State;
 use super::{marks, writes};
@@ -62,6 +63,7 @@ impl Waves<'_> {
                 Ok(()) => fruitless_plans = 0,
                 Err(Err(error)) => return Err(error),
                 Err(Ok(change)) => {
+                    await_removals(self.session).await?;
                     self.session.check_halt()?;
                     fruitless_plans = if progress() > before { 0 } else { fruitless_plans + 1 };
                     ensure!(
@@ -82,23 +84,27 @@ impl Waves<'_> {
                 }
             }
         }
-        Ok(())
+        await_removals(self.session).await
     }
 
     /// It `may_narrow` where the plan has only just been made, since another would be outdated as soon.
     async fn wave(&self, agenda: &mut Agenda, number: usize, hold: &Hold, may_narrow: bool) -> Result<()> {
         let say = |line: String| self.planner.progress(&line);
         let title = format!("wave {number} of {}", number + agenda.waves().len() - 1);
-        let mut snapshot = self.look_again(agenda, hold, may_narrow).await?;
-        let launches = agenda.launches(&snapshot)?;
+        let mut launches = Vec::new();
+        if !agenda.waves()[0].launch.is_empty() {
+            let snapshot = self.look_again(agenda, hold, may_narrow).await?;
+            launches = agenda.launches(&snapshot)?;
+        }
         if !launches.is_empty() {
-            drop(snapshot);
             let types = Vec::from_iter(launches.iter().map(|launch| &*launch.node.instance_type));
             say(format!("{title}: launching {}", types.join(", ")));
             let nodes = launch(self.session, &launches).await?;
             launches.iter().zip(&nodes).for_each(|(launch, node)| agenda.launched(&launch.node.name, node));
-            snapshot = self.look_again(agenda, hold, may_narrow).await?;
         }
+        // The last wave's nodes terminate while these start. Until they are gone, spreads and budgets count them.
+        await_removals(self.session).await?;
+        let snapshot = self.look_again(agenda, hold, may_narrow).await?;
         let (drains, moves) = agenda.take_wave(&snapshot)?;
         if !drains.is_empty() {
             let nodes = Vec::from_iter(drains.iter().map(|drain| &*drain.node));
@@ -148,8 +154,13 @@ impl Waves<'_> {
         Agenda::new(plan, claims)
     }
 
+    /// Without the nodes that the run has removed, which may still be terminating.
     fn observe(&self) -> Result<Snapshot> {
-        observe(self.session.cache, self.planner, &self.session.record.borrow().sold_out)
+        let record = self.session.record.borrow();
+        let mut snapshot = observe(self.session.cache, self.planner, &record.sold_out)?;
+        let removed: HashSet<_> = record.removed.iter().map(|node| &node.claim).collect();
+        snapshot.nodes.retain(|node| !removed.contains(&node.claim));
+        Ok(snapshot)
     }
 
     async fn lift_taints(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podpack_model::{Snapshot, Text};
 
-use crate::apply::drain::UNREADY_SHARE;
+use crate::apply::ordering::most_unready;
 use crate::apply::session::Record;
 use crate::apply::state::State;
 
@@ -95,7 +95,7 @@ impl Restraint {
 fn is_in_trouble(state: &State, controller: &Text) -> bool {
     let ready = state.pods_of(Some(controller)).filter(|pod| pod.ready && !pod.terminating).count();
     let all = replicas(state, controller);
-    ready > 0 && all - ready >= (all / UNREADY_SHARE).max(1)
+    ready > 0 && all - ready >= most_unready(all)
 }
 
 fn controllers_on<'a>(state: &'a State, node: &Text) -> impl Iterator<Item = &'a Text> + use<'a> {
