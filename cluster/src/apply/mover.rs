@@ -18,8 +18,9 @@ use super::state::State;
 use super::steering::{Scope, Steering};
 use super::writes::{self, Refusal};
 
-/// The most replacements that are steered at once, and the most that are not Ready at once.
-const MOST_STEERED: usize = 16;
+/// The most replacements that are steered at once, and the most that are not Ready at once. Steering more makes each
+/// wait longer for a busy control plane.
+const MOST_STEERED: usize = 8;
 const MOST_UNREADY: usize = 50;
 /// How long an eviction waits for DaemonSets to be done with the nodes that could take its replacement.
 const DAEMON_PATIENCE: Duration = Duration::from_secs(10);
