@@ -83,10 +83,12 @@ impl<'a> Rounds<'a> {
             let phase = if error.is::<Taken>() { Phase::Waiting } else { Phase::Failed };
             (phase, format!("{error:#}"))
         });
-        self.metrics.count_round(outcome.0);
+        let phase = outcome.0;
         if let Err(error) = self.report(outcome).await {
             tracing::warn!("{error:#}");
         }
+        // Last, so that whoever sees the count also finds the round's status and Event.
+        self.metrics.count_round(phase);
     }
 
     /// Keeps readiness up to date, and the counters of the run that `record` is for.
