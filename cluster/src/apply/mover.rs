@@ -262,7 +262,7 @@ fn must_follow<'e, 'a>(
     let mut steered = under_way.iter().filter(|other| other.is_steered());
     let is_crowded = steered.clone().count() >= MOST_STEERED;
     let mut unready = under_way.iter().filter(|other| other.controller == pod.controller);
-    let replicas = state.pods_of(pod.controller.as_ref()).filter(|other| !other.terminating).count();
+    let replicas = state.replicas_of(pod.controller.as_ref());
     steered
         .find(|other| is_crowded || are_ordered(&step.needs, &other.step.needs))
         .or_else(|| unready.nth(most_unready(replicas) - 1))

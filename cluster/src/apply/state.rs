@@ -90,6 +90,11 @@ impl State {
         self.pods_with(controller.and_then(|controller| self.replicas.get(controller)))
     }
 
+    /// How many of a controller's pods are not terminating.
+    pub fn replicas_of(&self, controller: Option<&Text>) -> usize {
+        self.pods_of(controller).filter(|pod| !pod.terminating).count()
+    }
+
     /// Why pods cannot be moved to or from a node, as a phrase that follows its name.
     pub fn fault_of(&self, name: &str) -> Option<&'static str> {
         match self.nodes.get(name) {

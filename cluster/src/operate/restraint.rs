@@ -35,7 +35,7 @@ impl Restraint {
         self.filled.extend(record.filled.iter().map(|node| (node.clone(), now)));
         for node in record.launched.iter().filter(|node| state.fault_of(node).is_none()) {
             let controllers =
-                controllers_on(state, node).map(|controller| (controller.clone(), replicas(state, controller)));
+                controllers_on(state, node).map(|controller| (controller.clone(), state.replicas_of(Some(controller))));
             self.launches.insert(node.clone(), Launch { at: now, replicas: controllers.collect() });
         }
         record.removed.iter().for_each(|node| drop(self.launches.remove(&node.name)));
@@ -47,7 +47,7 @@ impl Restraint {
         self.launches.retain(|_, launch| {
             // While Karpenter moves a workload, one of its pods may be missing for a moment.
             let is_steady = |(controller, &then): (&Text, &usize)| {
-                replicas(state, controller) == then
+                state.replicas_of(Some(controller)) == then
                     || state.pods_of(Some(controller)).any(|pod| !pod.ready || pod.terminating)
             };
             is_within(launch.at, self.memory, now) && launch.replicas.iter().all(is_steady)
@@ -94,16 +94,12 @@ impl Restraint {
 /// would otherwise take one more of those that still run.
 fn is_in_trouble(state: &State, controller: &Text) -> bool {
     let ready = state.pods_of(Some(controller)).filter(|pod| pod.ready && !pod.terminating).count();
-    let all = replicas(state, controller);
+    let all = state.replicas_of(Some(controller));
     ready > 0 && all - ready >= most_unready(all)
 }
 
 fn controllers_on<'a>(state: &'a State, node: &Text) -> impl Iterator<Item = &'a Text> + use<'a> {
     state.pods_on(node).filter(|pod| !pod.belongs_to_node).filter_map(|pod| pod.controller.as_ref())
-}
-
-fn replicas(state: &State, controller: &Text) -> usize {
-    state.pods_of(Some(controller)).filter(|pod| !pod.terminating).count()
 }
 
 fn is_within(at: Timestamp, time: Duration, now: Timestamp) -> bool {
