@@ -159,6 +159,10 @@ impl World {
         for path in [NODES, CLAIMS, "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"] {
             for mut object in self.plane.api.list(path)? {
                 object["metadata"]["managedFields"].take();
+                // A NodeClaim's spec cannot be changed, and its taints count only until its node is registered.
+                if let Some(taints) = object["spec"]["taints"].as_array_mut().filter(|_| path == CLAIMS) {
+                    taints.retain(|taint| !is_dedication(taint));
+                }
                 let text = object.to_string();
                 assert!(
                     ["podpack", "do-not-disrupt", "unschedulable"].iter().all(|mark| !text.contains(mark)),
@@ -221,4 +225,8 @@ pub fn is_ready(object: &Value) -> bool {
 
 pub fn has_taint(node: &Value, key: &str) -> bool {
     node["spec"]["taints"].as_array().into_iter().flatten().any(|taint| taint["key"] == key)
+}
+
+pub fn is_dedication(taint: &Value) -> bool {
+    taint["key"].as_str().is_some_and(|key| key.starts_with("podpack.dev/dedicated-"))
 }

@@ -61,6 +61,16 @@ pub async fn lift_taints(client: &Client, marked: &Marked) -> Result<()> {
     edit_all(client, NODES, &marked.tainted, marks::remove_taints).await
 }
 
+/// Lifts the taints of the nodes that `operate` launched for pending pods, which no run's clean-up touches.
+pub async fn undedicate(client: &Client) -> Result<()> {
+    let mut names = BTreeSet::new();
+    let note = |node: &Value| {
+        names.extend(text(&node["metadata"]["name"]).filter(|_| marks::undedicate(&mut marks::excerpt(node))))
+    };
+    for_each(client, NODES, "", note).await?;
+    edit_all(client, NODES, &names, marks::undedicate).await
+}
+
 /// Lifts the taints, and hands every node back to Karpenter.
 pub async fn release(client: &Client, marked: &Marked) -> Result<()> {
     lift_taints(client, marked).await?;

@@ -11,7 +11,7 @@ use podpack_validators::bill_now;
 use super::access::Needs;
 use super::agenda::Agenda;
 use super::cache::Cache;
-use super::cleanup::Marked;
+use super::cleanup::{Marked, undedicate};
 use super::lease::{LeaseName, Vacancy};
 use super::observe::observe;
 use super::planner::{Planner, Prompt, Settings, Terms};
@@ -94,7 +94,8 @@ pub fn abort(connection: &Connection, timeout: Duration, progress: impl Fn(&str)
         let clean_up = async {
             let vacancy = Vacancy::find(client, LeaseName::of_runs(), progress).await?;
             let (signals, lease) = (Signals::catch(Arc::default())?, vacancy.take(client).await?);
-            under_lease(client, &lease, &signals, timeout, async { Ok(()) }, async || Marked::list(client).await).await
+            under_lease(client, &lease, &signals, timeout, undedicate(client), async || Marked::list(client).await)
+                .await
         };
         Ok(clean_up.await)
     })

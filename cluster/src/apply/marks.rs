@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 pub const STEER: &str = "podpack.dev/steer";
 /// On the nodes that the present wave empties: `PreferNoSchedule`, and `NoSchedule` once they are empty.
 pub const DRAINING: &str = "podpack.dev/draining";
+/// Starts the key of a `NoSchedule` taint that keeps a new node for the pending pods that it was launched for. It is no
+/// run's, so only `operate` and `--abort` lift it.
+pub const DEDICATED: &str = "podpack.dev/dedicated-";
 /// Says that `do-not-disrupt` is ours. Its value is what that annotation was before, or empty.
 const HELD: &str = "podpack.dev/held";
 /// On a NodeClaim that an unfinished run created. Karpenter copies it to the Node.
@@ -70,7 +73,11 @@ pub fn is_draining(node: &Value) -> bool {
 
 /// Like each function below, it says whether there was anything to remove.
 pub fn untaint(node: &mut Value, key: &str) -> bool {
-    remove_keyed(node, "/spec/taints", key)
+    remove_keyed(node, "/spec/taints", |other| other == key)
+}
+
+pub fn undedicate(node: &mut Value) -> bool {
+    remove_keyed(node, "/spec/taints", |key| key.starts_with(DEDICATED))
 }
 
 pub fn remove_taints(node: &mut Value) -> bool {
@@ -96,7 +103,8 @@ pub fn remove_all(object: &mut Value) -> bool {
 /// Makes any object what plans are made for. Only for reading: a pod's tolerations cannot be removed from the cluster.
 pub fn translate(object: &mut Value) {
     remove_all(object);
-    remove_keyed(object, "/spec/tolerations", STEER);
+    let is_bound = object["spec"]["nodeName"].is_string();
+    remove_keyed(object, "/spec/tolerations", |key| key == STEER || is_bound && key.starts_with(DEDICATED));
     if annotation(object, STAY) == Some("true") {
         object["metadata"]["annotations"][DO_NOT_DISRUPT] = "true".into();
     }
@@ -125,9 +133,9 @@ fn remove_annotation(object: &mut Value, key: &str) -> Option<Value> {
     object.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(key)
 }
 
-fn remove_keyed(object: &mut Value, list: &str, key: &str) -> bool {
+fn remove_keyed(object: &mut Value, list: &str, is_ours: impl Fn(&str) -> bool) -> bool {
     let items = object.pointer_mut(list).and_then(Value::as_array_mut);
-    items.is_some_and(|items| items.extract_if(.., |item| item["key"] == key).count() > 0)
+    items.is_some_and(|items| items.extract_if(.., |item| item["key"].as_str().is_some_and(&is_ours)).count() > 0)
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ pub(crate) mod run;
 pub(crate) mod session;
 pub(crate) mod signals;
 pub(crate) mod state;
-mod steering;
+pub(crate) mod steering;
 pub mod watchdog;
 pub(crate) mod waves;
 pub(crate) mod writes;

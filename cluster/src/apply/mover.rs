@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use super::agenda::{Drain, Move};
 use super::budget;
 use super::eviction::Eviction;
+use super::marks::STEER;
 use super::objects::Pod;
 use super::ordering::{are_ordered, most_unready};
 use super::session::{Outdated, Session, Waiting};
@@ -37,7 +38,7 @@ pub async fn ask_admission(session: &Session<'_>, moves: &[Move]) -> Result<()> 
         pods.map(|(step, pod)| (pod.controller.clone(), (step, pod.has_tolerations))).collect()
     });
     let ask = async |(step, has_tolerations): (&Move, bool)| {
-        writes::tolerate(session.client, &step.pod, has_tolerations, Some(&step.uid), true).await
+        writes::tolerate(session.client, &step.pod, has_tolerations, STEER, Some(&step.uid), true).await
     };
     writes::for_each(samples.into_values(), ask).await
 }

@@ -86,6 +86,12 @@ impl State {
         self.pods_with(self.occupancy.get(&None).map(|occupancy| &occupancy.pods))
     }
 
+    /// Those that Karpenter would launch for.
+    #[cfg(feature = "operate")]
+    pub fn unschedulable_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.unbound_pods().filter(|pod| pod.unschedulable_since.is_some() && !pod.belongs_to_node)
+    }
+
     pub fn pods_of(&self, controller: Option<&Text>) -> impl Iterator<Item = &Pod> + use<'_> {
         self.pods_with(controller.and_then(|controller| self.replicas.get(controller)))
     }

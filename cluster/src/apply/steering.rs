@@ -225,7 +225,7 @@ impl<'a> Steering<'a> {
                 ledger.grant_tolerations(state)
             });
             let write = async |(pod, has_tolerations, value): Grant| {
-                writes::tolerate(self.session.client, &pod, has_tolerations, value.as_ref(), false).await
+                writes::tolerate(self.session.client, &pod, has_tolerations, STEER, value.as_ref(), false).await
             };
             writes::for_each(grants, write).await?;
             self.session.cache.changed().await;

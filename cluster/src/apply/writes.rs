@@ -6,7 +6,6 @@ use http::{Method, StatusCode};
 use podpack_model::Text;
 use serde_json::{Value, json};
 
-use super::marks::STEER;
 use crate::client::{ApiError, Client, request};
 use crate::watch::CLAIMS;
 
@@ -84,17 +83,18 @@ pub async fn delete_claim(client: &Client, name: &str, uid: &str) -> Result<()> 
     }
 }
 
-/// Lets a pod past the steering taint that has this value, or with `None` past that of every node.
+/// Lets a pod past the `NoSchedule` taint with this key and value, or with `None` whatever its value.
 pub async fn tolerate(
     client: &Client,
     pod: &str,
     has_tolerations: bool,
+    key: &str,
     value: Option<&Text>,
     dry_run: bool,
 ) -> Result<()> {
     let toleration = match value {
-        Some(value) => json!({"key": STEER, "operator": "Equal", "value": value, "effect": "NoSchedule"}),
-        None => json!({"key": STEER, "operator": "Exists", "effect": "NoSchedule"}),
+        Some(value) => json!({"key": key, "operator": "Equal", "value": value, "effect": "NoSchedule"}),
+        None => json!({"key": key, "operator": "Exists", "effect": "NoSchedule"}),
     };
     let (path, value) =
         if has_tolerations { ("/spec/tolerations/-", toleration) } else { ("/spec/tolerations", json!([toleration])) };

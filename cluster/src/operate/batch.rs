@@ -11,6 +11,8 @@ const LONGEST_BATCH: Duration = Duration::from_secs(10);
 const PLAN_AFTER_IDLE: f64 = 0.25;
 const PLAN_AFTER_LONGEST: f64 = 0.75;
 const SEND_BY: f64 = 0.9;
+/// The share of the idle time that is kept for the watches to show our last writes to pods.
+const TIME_TO_SEND: f64 = 0.1;
 
 pub struct Batch {
     idle: Duration,
@@ -43,6 +45,12 @@ impl Batch {
         let is_quiet = now - self.last >= self.idle.mul_f64(PLAN_AFTER_IDLE);
         let is_due = |since: &mut Instant| is_quiet || now - *since >= LONGEST_BATCH.mul_f64(PLAN_AFTER_LONGEST);
         self.unplanned_since.take_if(is_due).is_some() && self.is_open(now)
+    }
+
+    /// How long pods may still be given tolerations, if the claims are to be in time after them.
+    pub fn time_to_guide(&self, now: Instant) -> Duration {
+        let closes = (self.last + self.idle.mul_f64(SEND_BY)).min(self.first + LONGEST_BATCH.mul_f64(SEND_BY));
+        (closes - now).saturating_sub(self.idle.mul_f64(TIME_TO_SEND))
     }
 
     /// Whether Karpenter is still gathering pods, and so would see a NodeClaim that is sent now.

@@ -1,11 +1,9 @@
 //! Stands by until this process is the leader, and then plays rounds until it no longer is.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::future::select;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
@@ -45,17 +43,17 @@ pub fn operate(connection: &Connection, settings: &Settings, options: &Options, 
         tracing::info!(holder = lease.holder, "leading");
         metrics.leader.set(1);
         metrics.set_ready(false);
-        if let Some(rounds) = runtime.block_on(start_rounds(runner, options, metrics, lease)) {
+        if let Some(mut rounds) = runtime.block_on(start_rounds(runner, options, metrics, lease)) {
             metrics.set_ready(true);
-            let lead = |rounds| runtime.block_on(play(rounds, options, signals, lease));
+            let lead = |rounds: &mut _| runtime.block_on(play(rounds, options, signals, lease));
             match &own_thread {
-                None => lead(rounds),
+                None => lead(&mut rounds),
                 Some(thread) => thread.in_place_scope(|scope| {
                     let (_is_leading, has_ended) = oneshot::channel::<()>();
                     let (cache, sold_out) = (rounds.cache.share(), Arc::clone(&rounds.sold_out));
                     let provisioner = Provisioner::new(runner, options, metrics, lease, cache, sold_out);
-                    scope.spawn(|_| drop(runtime.block_on(select(pin!(provisioner.run()), has_ended))));
-                    lead(rounds);
+                    scope.spawn(|_| runtime.block_on(provisioner.run_until(has_ended)));
+                    lead(&mut rounds);
                 }),
             }
         }
@@ -114,7 +112,7 @@ async fn start_rounds<'a>(
     }
 }
 
-async fn play(mut rounds: Rounds<'_>, options: &Options, signals: &Signals, lease: &Lease) {
+async fn play(rounds: &mut Rounds<'_>, options: &Options, signals: &Signals, lease: &Lease) {
     while !lease.is_lost() && !signals.have_come() {
         rounds.play().await;
         tokio::select! {

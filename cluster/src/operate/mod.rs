@@ -2,10 +2,11 @@
 //!
 //! The elected `leader` watches the cluster, and plays a `round` at each interval. `restraint` says which nodes a round
 //! leaves alone. What it finds goes to the `status`, which also holds the evictions that count against the cap, to
-//! `events`, and to the `metrics`. Beside the rounds, the `provisioner` launches for each `batch` of pending pods. Both
-//! avoid what is `sold_out`.
+//! `events`, and to the `metrics`. Beside the rounds, the `provisioner` launches for each `batch` of pending pods, which
+//! a `dedication` brings to their nodes. Both avoid what is `sold_out`.
 
 mod batch;
+mod dedication;
 mod events;
 mod leader;
 mod metrics;

@@ -1,18 +1,20 @@
 //! Launches nodes for a burst of pending pods just before Karpenter would, where they cost much less than its own.
 //!
 //! This saving takes no eviction, and is the only one to be had from pods that may not be disrupted. The claims are like
-//! Karpenter's, with no mark of ours: it counts on their room, launches for any pod that is left, and removes them.
+//! Karpenter's, but for a [`Dedication`]: it counts on their room, launches for any pod that is left, and removes them.
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use podpack_model::{Plan, PlannedNode, Snapshot, Text};
+use tokio::time::{sleep, timeout};
 
 use super::batch::Batch;
+use super::dedication::{Dedication, Dedications};
 use super::metrics::Metrics;
 use super::options::Options;
 use super::sold_out::SoldOutList;
@@ -20,21 +22,23 @@ use crate::apply::agenda::claim_name;
 use crate::apply::cache::Cache;
 use crate::apply::launch::{APPEARANCE_DELAY, offering_of};
 use crate::apply::lease::Lease;
-use crate::apply::objects::Pod;
 use crate::apply::observe::observe;
 use crate::apply::run::Runner;
 use crate::apply::state::State;
 use crate::apply::{marks, writes};
 
-/// As a share of what Karpenter would launch. It leaves room for the few pods that the scheduler does not fit in.
-const LEAST_SAVING: f64 = 0.1;
-/// Most of a batch must be of workloads with this many pods in it. The scheduler does not sort a mix onto the planned
-/// nodes, and the further nodes that this takes cost the saving.
+/// As a share of what Karpenter would launch.
+const LEAST_SAVING: f64 = 0.03;
+/// The same where the pods are not steered. It leaves room for the few that the scheduler does not fit in.
+const LEAST_UNSTEERED_SAVING: f64 = 0.1;
+/// Most of a batch that is not steered must be of workloads with this many pods in it. The scheduler does not sort a mix
+/// onto the planned nodes, and the further nodes that this takes cost the saving.
 const LEAST_ALIKE: usize = 5;
 /// A cluster with more pods, daemons included, cannot be read before Karpenter's batch closes.
 const MOST_PODS: usize = 10_000;
 /// Our claims are deleted if, beside Karpenter's, the pods need less than this share of their price.
 const LEAST_NEEDED: f64 = 0.5;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// A NodeClaim of ours whose node has not started.
 struct Launch {
@@ -53,6 +57,7 @@ pub struct Provisioner<'a> {
     sold_out: Arc<SoldOutList>,
     batch: Batch,
     launches: Vec<Launch>,
+    dedications: Dedications,
     /// The names of the NodeClaims that the last plan knew.
     known: HashSet<Text>,
     failed_at: Option<Instant>,
@@ -68,21 +73,51 @@ impl<'a> Provisioner<'a> {
         sold_out: Arc<SoldOutList>,
     ) -> Self {
         let batch = Batch::new(options.batch_idle, Instant::now());
-        let (launches, known) = Default::default();
-        Self { runner, options, metrics, leadership, cache, sold_out, batch, launches, known, failed_at: None }
+        let (launches, dedications, known) = Default::default();
+        Self {
+            runner,
+            options,
+            metrics,
+            leadership,
+            cache,
+            sold_out,
+            batch,
+            launches,
+            dedications,
+            known,
+            failed_at: None,
+        }
     }
 
-    pub async fn run(mut self) -> Infallible {
+    /// It then leaves no node dedicated, unless there is a new leader to see to that.
+    pub async fn run_until(mut self, end: impl Future) {
+        tokio::select! {
+            _ = end => {}
+            never = self.run() => match never {},
+        }
+        tokio::select! {
+            biased;
+            () = self.leadership.lost() => {}
+            () = self.runner.signals.received(2) => {}
+            ended = self.dedications.end(&self.cache, self.runner.client) => {
+                ended.unwrap_or_else(|error| tracing::warn!("{error:#}, so run `podpack apply --abort`"));
+            }
+        }
+    }
+
+    async fn run(&mut self) -> Infallible {
         loop {
             self.cache.changed().await;
             if let Err(error) = self.look().await {
                 tracing::warn!("{error:#}; pending pods are left to Karpenter for a while");
                 self.failed_at = Some(Instant::now());
+                sleep(PAUSE_AFTER_FAILURE).await;
             }
         }
     }
 
     async fn look(&mut self) -> Result<()> {
+        self.dedications.follow(&self.cache, self.runner.client).await?;
         self.note_pods();
         self.follow_launches()?;
         if !self.launches.is_empty() && self.has_unknown_claim() && self.may_write() {
@@ -91,9 +126,10 @@ impl<'a> Provisioner<'a> {
         let is_resting = self.failed_at.is_some_and(|at| at.elapsed() < self.options.sold_out_time());
         if self.batch.take_turn(Instant::now())
             && !is_resting
+            && self.may_write()
             && self.launches.iter().all(|launch| launch.has_appeared)
             && self.options.is_in_window(Timestamp::now())
-            && self.cache.with(|state| state.pods.len() <= MOST_PODS && are_mostly_alike(state))
+            && self.cache.with(|state| state.pods.len() <= MOST_PODS && state.unschedulable_pods().next().is_some())
         {
             self.launch_if_cheaper().await?;
         }
@@ -104,23 +140,40 @@ impl<'a> Provisioner<'a> {
         let Runner { client, planner, .. } = self.runner;
         let snapshot = self.observe()?;
         let plan = planner.solve_quickly(&snapshot)?;
-        let Some(saving) = saving_over_karpenter(&plan) else { return Ok(()) };
+        let Some(saving) = saving_over_karpenter(&plan, LEAST_SAVING) else { return Ok(()) };
         let mut claims = planner.claims(&snapshot, &plan)?;
+        let needs_steering = claims.len() > 1;
+        let dedication =
+            if needs_steering { self.guide(Dedication::new(&snapshot, &plan, &claims)?).await } else { None };
+        let pays_unsteered =
+            || saving_over_karpenter(&plan, LEAST_UNSTEERED_SAVING).is_some() && self.cache.with(are_mostly_alike);
+        let is_hopeless = needs_steering && dedication.is_none() && !pays_unsteered();
         self.note_pods();
-        if !self.batch.is_open(Instant::now()) || self.has_unknown_claim() || !self.may_write() {
+        if is_hopeless || !self.batch.is_open(Instant::now()) || self.has_unknown_claim() || !self.may_write() {
             tracing::info!("too late to save ${saving:.3} an hour on the nodes for pending pods");
             return Ok(());
         }
         for (claim, node) in claims.iter_mut().zip(&plan.nodes) {
             marks::make_karpenters_own(claim, snapshot.pools.iter().find(|pool| pool.name == node.node_pool));
+            dedication.iter().try_for_each(|dedication| dedication.taint(claim))?;
             let claim = claim_name(claim)?;
             self.known.insert(claim.clone());
             self.launches.push(Launch { claim, node: node.clone(), sent: Instant::now(), has_appeared: false });
         }
+        let pods = if dedication.is_some() { "pending pods that are steered to them" } else { "pending pods" };
+        dedication.into_iter().for_each(|dedication| self.dedications.add(dedication));
         writes::for_each(&claims, async |claim| writes::create_claim(client, claim).await).await?;
         let types = Vec::from_iter(plan.nodes.iter().map(|node| &*node.instance_type)).join(", ");
-        tracing::info!("launching {types} for pending pods, ${saving:.3} an hour under what Karpenter would");
+        tracing::info!("launching {types} for {pods}, ${saving:.3} an hour under what Karpenter would");
         Ok(())
+    }
+
+    /// `None` if not all the pods get their tolerations before Karpenter's batch closes.
+    async fn guide(&mut self, dedication: Dedication) -> Option<Dedication> {
+        self.note_pods();
+        let guided = dedication.guide(&self.cache, self.runner.client);
+        let outcome = timeout(self.batch.time_to_guide(Instant::now()), guided).await.ok()?;
+        outcome.inspect_err(|error| tracing::warn!("{error:#}")).ok().map(|()| dedication)
     }
 
     /// Karpenter may have launched for the same pods, if it closed its batch sooner than we took it to.
@@ -174,7 +227,8 @@ impl<'a> Provisioner<'a> {
         self.known = self.cache.with(|state| state.claims.keys().cloned().collect());
         self.known.extend(self.launches.iter().map(|launch| launch.claim.clone()));
         let mut snapshot = observe(&self.cache, self.runner.planner, &self.sold_out.current())?;
-        let wanted: HashSet<Text> = self.cache.with(|state| unschedulable(state).map(|pod| pod.uid.clone()).collect());
+        let wanted: HashSet<Text> =
+            self.cache.with(|state| state.unschedulable_pods().map(|pod| pod.uid.clone()).collect());
         snapshot
             .pending
             .retain(|pod| pod.leaving.is_some() || pod.uid.as_ref().is_some_and(|uid| wanted.contains(uid)));
@@ -182,7 +236,7 @@ impl<'a> Provisioner<'a> {
     }
 
     fn note_pods(&mut self) {
-        self.cache.with(|state| self.batch.note(unschedulable(state).filter_map(|pod| pod.unschedulable_since)));
+        self.cache.with(|state| self.batch.note(state.unschedulable_pods().filter_map(|pod| pod.unschedulable_since)));
     }
 
     /// Those that a repack launches are for other pods.
@@ -198,18 +252,14 @@ impl<'a> Provisioner<'a> {
     }
 }
 
-fn unschedulable(state: &State) -> impl Iterator<Item = &Pod> {
-    state.unbound_pods().filter(|pod| pod.unschedulable_since.is_some() && !pod.belongs_to_node)
-}
-
 fn are_mostly_alike(state: &State) -> bool {
     let mut pods = HashMap::<_, usize>::new();
-    unschedulable(state).for_each(|pod| *pods.entry(&pod.controller).or_default() += 1);
+    state.unschedulable_pods().for_each(|pod| *pods.entry(&pod.controller).or_default() += 1);
     2 * pods.values().filter(|&&count| count >= LEAST_ALIKE).sum::<usize>() > pods.values().sum()
 }
 
-/// In dollars an hour, if it is enough.
-fn saving_over_karpenter(Plan { summary, .. }: &Plan) -> Option<f64> {
+/// In dollars an hour, if it is at least this share of what Karpenter would launch.
+fn saving_over_karpenter(Plan { summary, .. }: &Plan, share: f64) -> Option<f64> {
     let saving = summary.paid_by_reference()? - summary.paid();
-    (summary.new_nodes > 0 && saving >= LEAST_SAVING * summary.reference_hourly_cost?).then_some(saving)
+    (summary.new_nodes > 0 && saving >= share * summary.reference_hourly_cost?).then_some(saving)
 }
