@@ -33,6 +33,9 @@ pub struct Args {
     /// What `podpack operate` charges an eviction. Each use adds a cluster.
     #[arg(long = "eviction-price", value_name = "DOLLARS", default_value = "0.02")]
     eviction_prices: Vec<f64>,
+    /// Leave out the cluster with Karpenter alone, which halves the work where its figures are known.
+    #[arg(long)]
+    only_operate: bool,
 }
 
 /// One of the clusters that are compared.
@@ -68,14 +71,15 @@ pub fn run(args: &Args) -> Result<()> {
         let fleet = args.setup.fleet(name)?;
         let bounds = hourly_bounds(&fleet)?;
         let played = play(args, &fleet, start_sides(args, &fleet)?)?;
+        let alone = (!args.only_operate).then(|| played[0].bill());
         for side in &played {
-            let against = change(over(Some(side.bill()), Some(played[0].bill())));
+            let against = change(over(Some(side.bill()), alone));
             let (all, podpacks) = (side.evictions.total(), side.evictions.by_podpack);
             let (bill, pending) = (side.bill(), side.record.pending_seconds(&side.day));
             println!("| {name} | {} | {bill:.2} | {against} | {all} | {podpacks} | {pending:.0} |", side.name);
         }
         let least: f64 = bounds.iter().sum();
-        let against = change(over(Some(least), Some(played[0].bill())));
+        let against = change(over(Some(least), alone));
         println!("| {name} | The lower bound of each hour | {least:.2} | {against} | – | – | – |");
         draw(&played, &bounds, &args.setup.folder(&fleet))?;
     }
@@ -83,7 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Karpenter alone comes first.
-fn start_sides(Args { setup, eviction_prices, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
+fn start_sides(Args { setup, eviction_prices, only_operate, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
     let saved = &setup.prepare(fleet)?;
     let names = eviction_prices.iter().map(|price| format!("operate at ${price}"));
     let start = |number: usize, name: String| -> Result<Side> {
@@ -91,7 +95,7 @@ fn start_sides(Args { setup, eviction_prices, .. }: &Args, fleet: &Fleet) -> Res
         Ok(Side { name, cluster: setup.resume(fleet, saved, &folder)?, folder, operate: None })
     };
     thread::scope(|scope| {
-        let names = ["Karpenter alone".to_owned()].into_iter().chain(names).enumerate();
+        let names = ["Karpenter alone".to_owned()].into_iter().chain(names).enumerate().skip((*only_operate).into());
         let starting = Vec::from_iter(names.map(|(number, name)| scope.spawn(move || start(number, name))));
         starting.into_iter().map(|side| side.join().expect("starting a cluster does not panic")).collect()
     })
@@ -103,7 +107,7 @@ fn play(args: &Args, fleet: &Fleet, mut sides: Vec<Side>) -> Result<Vec<Played>>
     for side in &mut sides {
         starts.push((side.cluster.record()?.evictions(), side.cluster.now()));
     }
-    for (side, &price) in sides[1..].iter_mut().zip(&args.eviction_prices) {
+    for (side, &price) in sides.iter_mut().skip((!args.only_operate).into()).zip(&args.eviction_prices) {
         side.operate = Some(start_operate(&args.setup.podpack()?, side, hour, price)?);
     }
     eprintln!("{}: playing the day", fleet.scenario);
