@@ -21,19 +21,21 @@ pub struct Batch {
     last: Instant,
     /// When the first pod came that no plan has been made for.
     unplanned_since: Option<Instant>,
+    /// Pods of this batch could not be given their tolerations. More tries would only load a slow API server further.
+    has_failed_to_guide: bool,
 }
 
 impl Batch {
     /// Karpenter has seen to the pods that came before `now`.
     pub fn new(idle: Duration, now: Instant) -> Self {
-        Self { idle, first: now, last: now, unplanned_since: None }
+        Self { idle, first: now, last: now, unplanned_since: None, has_failed_to_guide: false }
     }
 
     /// Takes the times at which the pods came that are unschedulable now.
     pub fn note(&mut self, arrivals: impl Iterator<Item = Instant>) {
         for at in BTreeSet::from_iter(arrivals.filter(|&at| at > self.last)) {
             if at - self.last >= self.idle {
-                self.first = at;
+                (self.first, self.has_failed_to_guide) = (at, false);
             }
             self.last = at;
             self.unplanned_since.get_or_insert(at);
@@ -48,14 +50,22 @@ impl Batch {
     }
 
     /// How long pods may still be given tolerations, if the claims are to be in time after them.
-    pub fn time_to_guide(&self, now: Instant) -> Duration {
-        let closes = (self.last + self.idle.mul_f64(SEND_BY)).min(self.first + LONGEST_BATCH.mul_f64(SEND_BY));
-        (closes - now).saturating_sub(self.idle.mul_f64(TIME_TO_SEND))
+    pub fn time_to_guide(&self, now: Instant) -> Option<Duration> {
+        let left = (self.deadline() - now).checked_sub(self.idle.mul_f64(TIME_TO_SEND));
+        left.filter(|_| !self.has_failed_to_guide)
+    }
+
+    pub fn note_failure_to_guide(&mut self) {
+        self.has_failed_to_guide = true;
     }
 
     /// Whether Karpenter is still gathering pods, and so would see a NodeClaim that is sent now.
     pub fn is_open(&self, now: Instant) -> bool {
-        now - self.last < self.idle.mul_f64(SEND_BY) && now - self.first < LONGEST_BATCH.mul_f64(SEND_BY)
+        now < self.deadline()
+    }
+
+    fn deadline(&self) -> Instant {
+        (self.last + self.idle.mul_f64(SEND_BY)).min(self.first + LONGEST_BATCH.mul_f64(SEND_BY))
     }
 }
 
@@ -84,6 +94,23 @@ mod tests {
     #[test]
     fn a_long_batch_is_planned_once_before_karpenter_closes_it_and_then_left_alone() {
         assert_eq!(turns((0..200).chain([230]), 0..250), [75, 233]);
+    }
+
+    #[test]
+    fn pods_are_guided_until_shortly_before_the_claims_are_due_and_not_again_in_a_batch_where_that_failed() {
+        let start = Instant::now();
+        let time = |tenth: u32| start + Duration::from_millis(100) * tenth;
+        let mut batch = Batch::new(Duration::from_secs(1), start);
+        let mut left = |arrival, now, fails| {
+            batch.note([time(arrival)].into_iter());
+            let left = batch.time_to_guide(time(now)).map(|left| left.as_millis());
+            if fails {
+                batch.note_failure_to_guide();
+            }
+            left
+        };
+        let tries = [left(20, 23, false), left(20, 29, true), left(25, 28, false), left(50, 53, false)];
+        assert_eq!(tries, [Some(500), None, None, Some(500)]);
     }
 
     #[test]

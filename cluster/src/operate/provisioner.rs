@@ -171,9 +171,14 @@ impl<'a> Provisioner<'a> {
     /// `None` if not all the pods get their tolerations before Karpenter's batch closes.
     async fn guide(&mut self, dedication: Dedication) -> Option<Dedication> {
         self.note_pods();
-        let guided = dedication.guide(&self.cache, self.runner.client);
-        let outcome = timeout(self.batch.time_to_guide(Instant::now()), guided).await.ok()?;
-        outcome.inspect_err(|error| tracing::warn!("{error:#}")).ok().map(|()| dedication)
+        let time = self.batch.time_to_guide(Instant::now()).filter(|_| !self.has_unknown_claim())?;
+        match timeout(time, dedication.guide(&self.cache, self.runner.client)).await {
+            Ok(Ok(())) => return Some(dedication),
+            Ok(Err(error)) => tracing::warn!("{error:#}"),
+            Err(_) => {}
+        }
+        self.batch.note_failure_to_guide();
+        None
     }
 
     /// Karpenter may have launched for the same pods, if it closed its batch sooner than we took it to.
