@@ -33,15 +33,23 @@ pub struct Args {
     /// What `podpack operate` charges an eviction. Each use adds a cluster.
     #[arg(long = "eviction-price", value_name = "DOLLARS", default_value = "0.02")]
     eviction_prices: Vec<f64>,
-    /// Leave out the cluster with Karpenter alone, which halves the work where its figures are known.
-    #[arg(long)]
-    only_operate: bool,
+    /// Play one side only, where the cores cannot carry both or the other's figures are known.
+    #[arg(long, value_name = "SIDE")]
+    only: Option<Only>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Only {
+    Karpenter,
+    Operate,
 }
 
 /// One of the clusters that are compared.
 struct Side {
     name: String,
     folder: PathBuf,
+    /// `None` where Karpenter is alone.
+    eviction_price: Option<f64>,
     // Declared before the cluster, so that it stops first.
     operate: Option<Server>,
     cluster: Cluster,
@@ -71,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
         let fleet = args.setup.fleet(name)?;
         let bounds = hourly_bounds(&fleet)?;
         let played = play(args, &fleet, start_sides(args, &fleet)?)?;
-        let alone = (!args.only_operate).then(|| played[0].bill());
+        let alone = (args.only != Some(Only::Operate)).then(|| played[0].bill());
         for side in &played {
             let against = change(over(Some(side.bill()), alone));
             let (all, podpacks) = (side.evictions.total(), side.evictions.by_podpack);
@@ -87,16 +95,17 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Karpenter alone comes first.
-fn start_sides(Args { setup, eviction_prices, only_operate, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
+fn start_sides(Args { setup, eviction_prices, only, .. }: &Args, fleet: &Fleet) -> Result<Vec<Side>> {
     let saved = &setup.prepare(fleet)?;
-    let names = eviction_prices.iter().map(|price| format!("operate at ${price}"));
-    let start = |number: usize, name: String| -> Result<Side> {
+    let prices = [None].into_iter().chain(eviction_prices.iter().copied().map(Some)).enumerate();
+    let prices = prices.filter(|(_, price)| only.is_none_or(|only| price.is_some() == (only == Only::Operate)));
+    let start = |number: usize, eviction_price: Option<f64>| -> Result<Side> {
+        let name = eviction_price.map_or("Karpenter alone".into(), |price| format!("operate at ${price}"));
         let folder = setup.fresh_folder(fleet, &format!("day-{number}"))?;
-        Ok(Side { name, cluster: setup.resume(fleet, saved, &folder)?, folder, operate: None })
+        Ok(Side { name, cluster: setup.resume(fleet, saved, &folder)?, folder, eviction_price, operate: None })
     };
     thread::scope(|scope| {
-        let names = ["Karpenter alone".to_owned()].into_iter().chain(names).enumerate().skip((*only_operate).into());
-        let starting = Vec::from_iter(names.map(|(number, name)| scope.spawn(move || start(number, name))));
+        let starting = Vec::from_iter(prices.map(|(number, price)| scope.spawn(move || start(number, price))));
         starting.into_iter().map(|side| side.join().expect("starting a cluster does not panic")).collect()
     })
 }
@@ -107,7 +116,8 @@ fn play(args: &Args, fleet: &Fleet, mut sides: Vec<Side>) -> Result<Vec<Played>>
     for side in &mut sides {
         starts.push((side.cluster.record()?.evictions(), side.cluster.now()));
     }
-    for (side, &price) in sides.iter_mut().skip((!args.only_operate).into()).zip(&args.eviction_prices) {
+    for side in &mut sides {
+        let Some(price) = side.eviction_price else { continue };
         side.operate = Some(start_operate(&args.setup.podpack()?, side, hour, price)?);
     }
     eprintln!("{}: playing the day", fleet.scenario);
