@@ -55,9 +55,8 @@ impl Dedication {
         writes::for_each(pods, async |(uid, claim)| self.tolerate(cache, client, uid, claim).await).await
     }
 
-    pub fn taint(&self, claim: &mut Value) -> Result<()> {
-        marks::taint(claim, &self.key, &claim_name(claim)?, "NoSchedule");
-        Ok(())
+    pub fn taint(&self, claim: &mut Value, name: &str) {
+        marks::taint(claim, &self.key, name, "NoSchedule");
     }
 
     /// Lets the pods that the plan did not know use any of the nodes, as they could one of Karpenter's.

@@ -142,23 +142,22 @@ impl<'a> Provisioner<'a> {
         let plan = planner.solve_quickly(&snapshot)?;
         let Some(saving) = saving_over_karpenter(&plan, LEAST_SAVING) else { return Ok(()) };
         let mut claims = planner.claims(&snapshot, &plan)?;
-        let needs_steering = claims.len() > 1;
-        let dedication =
-            if needs_steering { self.guide(Dedication::new(&snapshot, &plan, &claims)?).await } else { None };
-        let pays_unsteered =
-            || saving_over_karpenter(&plan, LEAST_UNSTEERED_SAVING).is_some() && self.cache.with(are_mostly_alike);
-        let is_hopeless = needs_steering && dedication.is_none() && !pays_unsteered();
+        let dedication = match claims.len() {
+            1 => None,
+            _ => self.guide(Dedication::new(&snapshot, &plan, &claims)?).await,
+        };
+        let will_pay = dedication.is_some() || self.pays_unsteered(&plan);
         self.note_pods();
-        if is_hopeless || !self.batch.is_open(Instant::now()) || self.has_unknown_claim() || !self.may_write() {
+        if !will_pay || !self.batch.is_open(Instant::now()) || self.has_unknown_claim() || !self.may_write() {
             tracing::info!("too late to save ${saving:.3} an hour on the nodes for pending pods");
             return Ok(());
         }
         for (claim, node) in claims.iter_mut().zip(&plan.nodes) {
             marks::make_karpenters_own(claim, snapshot.pools.iter().find(|pool| pool.name == node.node_pool));
-            dedication.iter().try_for_each(|dedication| dedication.taint(claim))?;
-            let claim = claim_name(claim)?;
-            self.known.insert(claim.clone());
-            self.launches.push(Launch { claim, node: node.clone(), sent: Instant::now(), has_appeared: false });
+            let name = claim_name(claim)?;
+            dedication.iter().for_each(|dedication| dedication.taint(claim, &name));
+            self.known.insert(name.clone());
+            self.launches.push(Launch { claim: name, node: node.clone(), sent: Instant::now(), has_appeared: false });
         }
         let pods = if dedication.is_some() { "pending pods that are steered to them" } else { "pending pods" };
         dedication.into_iter().for_each(|dedication| self.dedications.add(dedication));
@@ -166,6 +165,11 @@ impl<'a> Provisioner<'a> {
         let types = Vec::from_iter(plan.nodes.iter().map(|node| &*node.instance_type)).join(", ");
         tracing::info!("launching {types} for {pods}, ${saving:.3} an hour under what Karpenter would");
         Ok(())
+    }
+
+    fn pays_unsteered(&self, plan: &Plan) -> bool {
+        plan.nodes.len() == 1
+            || saving_over_karpenter(plan, LEAST_UNSTEERED_SAVING).is_some() && self.cache.with(are_mostly_alike)
     }
 
     /// `None` if not all the pods get their tolerations before Karpenter's batch closes.
