@@ -206,20 +206,8 @@ fn a_replacement_that_never_gets_ready_stops_the_evictions(world: &World) -> Res
 
 fn no_pod_is_evicted_if_admission_refuses_its_toleration(world: &World) -> Result<()> {
     world.reset_to_one_node()?;
-    let (version, pods) = ("admissionregistration.k8s.io/v1", world.workload_pods()?);
-    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
-    let check = json!({"expression": "object.spec.tolerations == oldObject.spec.tolerations", "message": "hands off"});
-    world.plane.api.create_all(&[
-        object(version, "ValidatingAdmissionPolicy", "fixed")
-            .spec(json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]})),
-        object(version, "ValidatingAdmissionPolicyBinding", "fixed")
-            .spec(json!({"policyName": "fixed", "validationActions": ["Deny"]})),
-    ])?;
-    let mut tolerations = pods[0]["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
-    tolerations.push(json!({"key": "trial", "operator": "Exists"}));
-    let (path, trial) =
-        (format!("{PODS}/{}?dryRun=All", name_of(&pods[0])), json!({"spec": {"tolerations": tolerations}}));
-    world.wait_until("the policy", || Ok(world.plane.api.patch(&path, &trial).is_err()))?;
+    let pods = world.workload_pods()?;
+    world.refuse_tolerations()?;
     world.spawn(&["--yes"])?.ends_with(4, "hands off")?;
     assert_eq!(world.fleet()?, ["big"]);
     assert_still_running(world, &pods)

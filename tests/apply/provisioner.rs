@@ -65,6 +65,23 @@ fn no_node_stays_dedicated_to_pending_pods() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn where_tolerations_are_refused_only_pods_that_are_alike_are_launched_for() -> Result<()> {
+    let world = World::start_with(&["--batch-idle-duration=4s", "--batch-max-duration=1m"])?;
+    let release = Release::install(&world)?;
+    release.upgrade(json!({"mode": "apply", "batchIdle": "4s"}))?;
+    world.reset(&[deployment("trial", 1, "100m")], 1)?;
+    world.refuse_tolerations()?;
+    world.reset(&[], 0)?;
+    let replica = release.start_replica(&["--interval=1h"])?;
+    replica.process.wait_for_words("no move would earn")?;
+    assert_eq!(fleet_for(&world, 4, HALF_A_SMALL_NODE)?, ["big"]);
+    replica.process.wait_for_words("hands off")?;
+    assert_eq!(fleet_for(&world, 5, HALF_A_SMALL_NODE)?, ["small"; 3]);
+    assert_eq!(dedicated(&world, CLAIMS)?, 0);
+    replica.stop()
+}
+
 fn a_later_pod_may_use_the_room_that_is_left(world: &World) -> Result<()> {
     world.plane.api.create(&deployment("later", 1, "100m"))?;
     world.wait_until("its toleration", || {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use podpack_model::keys::{CAPACITY_TYPE, INSTANCE_TYPE};
-use podpack_testbed::objects::{Object, catalog, daemon_set, deployment, instance_type, name_of, pool, requirement};
+use podpack_testbed::objects::{
+    Object, catalog, daemon_set, deployment, instance_type, name_of, object, pool, requirement,
+};
 use podpack_testbed::{ControlPlane, node_class, wait_until};
 use serde_json::{Value, json};
 
@@ -108,6 +110,25 @@ impl World {
     pub fn allow_only_on_demand(&self) -> Result<()> {
         let template = json!({"spec": {"requirements": [requirement(CAPACITY_TYPE, "In", &["on-demand"])]}});
         self.plane.api.patch(POOL, &json!({"spec": {"template": template}})).map(drop)
+    }
+
+    /// Returns once admission answers "hands off" to a new toleration. It needs a pod to try that on.
+    pub fn refuse_tolerations(&self) -> Result<()> {
+        let (version, pods) = ("admissionregistration.k8s.io/v1", self.workload_pods()?);
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
+        let check =
+            json!({"expression": "object.spec.tolerations == oldObject.spec.tolerations", "message": "hands off"});
+        self.plane.api.create_all(&[
+            object(version, "ValidatingAdmissionPolicy", "fixed")
+                .spec(json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]})),
+            object(version, "ValidatingAdmissionPolicyBinding", "fixed")
+                .spec(json!({"policyName": "fixed", "validationActions": ["Deny"]})),
+        ])?;
+        let mut tolerations = pods[0]["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
+        tolerations.push(json!({"key": "trial", "operator": "Exists"}));
+        let (path, trial) =
+            (format!("{PODS}/{}?dryRun=All", name_of(&pods[0])), json!({"spec": {"tolerations": tolerations}}));
+        self.wait_until("the policy", || Ok(self.plane.api.patch(&path, &trial).is_err()))
     }
 
     pub fn set_budgets(&self, budgets: Value) -> Result<()> {
