@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use podpack_model::{PodSpec, Resources, Text};
 
+use super::marks;
 use super::objects::{Claim, DaemonSet, Node, Pod};
 
 /// How long the DaemonSet controller is given to make the pods that a change calls for.
@@ -40,6 +41,8 @@ pub struct State {
     /// Names by provider id.
     node_names: HashMap<Text, Text>,
     claim_names: HashMap<Text, Text>,
+    /// The names of the nodes that have a [`marks::DEDICATED`] taint.
+    dedicated: HashSet<Text>,
     daemon_sets: HashMap<Text, DaemonSet>,
     /// When one that the steering taint bars was last created or edited.
     daemon_sets_changed_at: Option<Instant>,
@@ -71,6 +74,11 @@ impl State {
 
     pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
         self.claims.get(self.claim_names.get(node.provider_id.as_ref()?)?)
+    }
+
+    #[cfg(feature = "operate")]
+    pub fn dedicated_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.dedicated.iter().map(|name| &self.nodes[name])
     }
 
     /// The pod with this uid, unless it is terminating or gone.
@@ -160,6 +168,11 @@ impl State {
                     |old: &&Node| old.ready == node.ready && old.taints == node.taints && old.labels == node.labels;
                 node.changed_at = self.nodes.get(&node.name).filter(is_alike).map_or(now, |old| old.changed_at);
                 self.node_names.extend(node.provider_id.clone().map(|id| (id, node.name.clone())));
+                if node.taints.iter().any(|taint| taint.key.starts_with(marks::DEDICATED)) {
+                    self.dedicated.insert(node.name.clone());
+                } else {
+                    self.dedicated.remove(&node.name);
+                }
                 self.nodes.insert(node.name.clone(), *node);
             }
             Object::Claim(claim) => {
@@ -184,7 +197,10 @@ impl State {
                     node.changed_at = Some(Instant::now());
                 }
             }
-            "nodes" => drop(self.nodes.remove(key).and_then(|node| self.node_names.remove(&node.provider_id?))),
+            "nodes" => {
+                self.dedicated.remove(key);
+                drop(self.nodes.remove(key).and_then(|node| self.node_names.remove(&node.provider_id?)))
+            }
             "nodeclaims" => {
                 drop(self.claims.remove(key).and_then(|claim| self.claim_names.remove(&claim.provider_id?)))
             }

@@ -114,7 +114,9 @@ impl Dedications {
                 let mut ours = node.taints.iter().filter(|taint| taint.key.starts_with(marks::DEDICATED));
                 ours.any(|taint| is_registered(node) && self.claims().all(|claim| *claim != taint.value))
             };
-            Vec::from_iter(state.nodes.values().filter(has_served).map(|node| (node.name.clone(), node.marks.clone())))
+            Vec::from_iter(
+                state.dedicated_nodes().filter(has_served).map(|node| (node.name.clone(), node.marks.clone())),
+            )
         });
         let lift = async |(name, known): (Text, Value)| {
             writes::edit(client, NODES, &name, Some(known), |node| _ = marks::undedicate(node)).await.map(drop)

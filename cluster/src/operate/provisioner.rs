@@ -1,4 +1,4 @@
-//! Launches nodes for a burst of pending pods just before Karpenter would, where they cost much less than its own.
+//! Launches nodes for a burst of pending pods just before Karpenter would, where they cost less than its own.
 //!
 //! This saving takes no eviction, and is the only one to be had from pods that may not be disrupted. The claims are like
 //! Karpenter's, but for a [`Dedication`]: it counts on their room, launches for any pod that is left, and removes them.
