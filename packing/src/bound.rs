@@ -34,23 +34,25 @@ fn sample_bins(packing: &Packing, stop: Stop) -> Vec<Bin> {
     construct(&Subset::new(packing, stripes(counts, parts).swap_remove(0)).packing, stop)
 }
 
-/// The bound of the LP over whole bins, which sees the room that large items must waste. Zero where it is of no use.
-pub fn column_bound(packing: &Packing, work: u64, stop: Stop) -> f64 {
+/// The bound of the LP over whole bins, which sees the room that large items must waste. Zero where it is of no use,
+/// and it gives up once it cannot exceed what is `proven` already.
+pub fn column_bound(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f64 {
     // Items that differ only in their limits keep the LP from converging. Without limits they merge.
     let items = packing.items.iter().map(|item| Item { memberships: Default::default(), ..item.clone() }).collect();
     let merged = Subset::whole(&Packing { catalog: packing.catalog, items, limits: Vec::new() }).packing;
     let is_worthwhile = merged.items.len() * LEAST_MERGED_ITEMS <= packing.items.len();
-    let without_limits = if is_worthwhile { by_columns(&merged, work / MERGED_WORK_DIVISOR, stop) } else { 0.0 };
-    without_limits.max(by_columns(packing, work, stop))
+    let without_limits =
+        if is_worthwhile { by_columns(&merged, proven, work / MERGED_WORK_DIVISOR, stop) } else { 0.0 };
+    without_limits.max(by_columns(packing, proven.max(without_limits), work, stop))
 }
 
-fn by_columns(packing: &Packing, work: u64, stop: Stop) -> f64 {
+fn by_columns(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f64 {
     if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {
         return 0.0;
     }
     let known = packing.catalog.with_unused(construct(packing, stop));
     if packing.items.len() <= FEW_ITEMS_TO_PRICE || suits_columns(packing.catalog, &known) {
-        farley_bound(packing, &known, work, stop) * (1.0 - TOLERANCE)
+        farley_bound(packing, &known, proven, work, stop) * (1.0 - TOLERANCE)
     } else {
         0.0
     }

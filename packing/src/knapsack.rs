@@ -15,6 +15,8 @@ pub struct Knapsack {
     values: Vec<f64>,
     most: Vec<f64>,
     pub prices: Vec<f64>,
+    /// How much of each item the last solution takes. After an early stop, they may not fit.
+    pub amounts: Vec<f64>,
 }
 
 const EPSILON: f64 = 1e-9;
@@ -55,9 +57,12 @@ impl Knapsack {
         let mut turning = Vec::new();
         (0..items).filter(|&item| taken[item]).for_each(|item| self.charge(&mut free, item, 1.0));
         self.prices = vec![0.0; rows];
+        let level = |inverse: &[f64], free: &[f64], row: usize| -> f64 {
+            inverse[row * rows..][..rows].iter().zip(free).map(|(a, b)| a * b).sum()
+        };
         for _ in 0..MOST_PIVOTS {
             let excess = |row: usize| {
-                let level: f64 = inverse[row * rows..][..rows].iter().zip(&free).map(|(a, b)| a * b).sum();
+                let level = level(&inverse, &free, row);
                 level.min(0.0) + (level - self.most.get(basis[row]).unwrap_or(&f64::MAX)).max(0.0)
             };
             let worst = (0..rows).map(|row| (row, excess(row))).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
@@ -99,6 +104,11 @@ impl Knapsack {
             if self.prices.iter().sum::<f64>() + gains <= enough {
                 break;
             }
+        }
+        self.amounts.clear();
+        self.amounts.extend(self.most.iter().zip(&taken).map(|(most, &taken)| most * f64::from(taken)));
+        for (row, &item) in basis.iter().enumerate().filter(|it| *it.1 < items) {
+            self.amounts[item] = level(&inverse, &free, row).clamp(0.0, self.most[item]);
         }
         self.prices.iter().sum::<f64>()
             + (0..items).map(|item| self.surplus(item).max(0.0) * self.most[item]).sum::<f64>()

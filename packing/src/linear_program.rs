@@ -9,6 +9,17 @@ use highs_sys::{HighsCallbackDataIn, HighsCallbackDataOut, HighsInt, SOLUTION_ST
 use crate::stop::Stop;
 use crate::tuning::INTEGER_BRANCHES;
 
+/// These, and strong branching, are three quarters of the time of an integer program as small as ours, for no better
+/// solution.
+const NEEDLESS_INTEGER_OPTIONS: [&str; 6] = [
+    "mip_allow_cut_separation_at_nodes",
+    "mip_allow_restart",
+    "mip_heuristic_run_feasibility_jump",
+    "mip_heuristic_run_rens",
+    "mip_heuristic_run_rins",
+    "mip_heuristic_run_root_reduced_cost",
+];
+
 /// A row or column's index, and a coefficient.
 pub type Entry = (usize, f64);
 
@@ -143,8 +154,14 @@ impl Lines {
     }
 }
 
-/// The cheapest whole numbers of columns that meet the rows, if branching finds any within a few subproblems.
-pub fn solve_integer(rows: &[(f64, f64)], columns: &[(f64, f64, Vec<Entry>)], stop: Stop) -> Option<Vec<u32>> {
+/// The cheapest whole numbers of columns that meet the rows, if branching finds any within a few subproblems. It looks
+/// for none that cost more than `cutoff`.
+pub fn solve_integer(
+    rows: &[(f64, f64)],
+    columns: &[(f64, f64, Vec<Entry>)],
+    cutoff: f64,
+    stop: Stop,
+) -> Option<Vec<u32>> {
     let mut program = ColProblem::new();
     let rows: Vec<_> = rows.iter().map(|&(lower, upper)| program.add_row(lower..=upper)).collect();
     for (cost, most, entries) in columns {
@@ -153,7 +170,12 @@ pub fn solve_integer(rows: &[(f64, f64)], columns: &[(f64, f64, Vec<Entry>)], st
         program.add_integer_column(*cost, 0.0..=*most, entries.into_iter().map(|(row, entry)| (rows[row], entry)));
     }
     let mut model = Model::try_new(program).ok()?;
-    // Its heuristics solve smaller programs of their own, which heed a time limit but not the callback.
+    for option in NEEDLESS_INTEGER_OPTIONS {
+        model.try_set_option(option, false).ok()?;
+    }
+    model.try_set_option("mip_pscost_minreliable", 0).ok()?;
+    model.try_set_option("objective_bound", cutoff).ok()?;
+    // Its presolve heeds a time limit but not the callback.
     let seconds = stop.at.map_or(f64::INFINITY, |at| at.saturating_duration_since(Instant::now()).as_secs_f64());
     model.try_set_option("time_limit", seconds).ok()?;
     let solved = run(model, ("mip_max_nodes", INTEGER_BRANCHES), stop)?;
@@ -211,7 +233,13 @@ mod tests {
 
     #[test]
     fn an_integer_program_without_columns_has_no_solution() {
-        assert_eq!(solve_integer(&[(1.0, f64::INFINITY)], &[], Stop::default()), None);
+        assert_eq!(solve_integer(&[(1.0, f64::INFINITY)], &[], 1.0, Stop::default()), None);
+    }
+
+    #[test]
+    fn an_integer_program_has_its_cheapest_whole_solution() {
+        let columns = [(3.0, f64::INFINITY, vec![(0, 2.0)]), (4.0, f64::INFINITY, vec![(0, 3.0)])];
+        assert_eq!(solve_integer(&[(7.0, f64::INFINITY)], &columns, 11.5, Stop::default()), Some(vec![2, 1]));
     }
 
     #[test]

@@ -61,7 +61,7 @@ pub const TYPES_A_ROUND: usize = 4;
 pub const MOST_QUOTAS_A_ROUND: usize = 24;
 /// A proof first solves the knapsack of one bin type in so many. With fewer, it rules fewer of the others out.
 pub const SAMPLED_TYPE_STRIDE: usize = 16;
-/// The LP stops this near its optimum when it is solved for a bound.
+/// An LP stops this near its optimum when it is solved for a bound.
 pub const BOUND_GAP: f64 = 1e-4;
 /// The same when it is solved to be rounded, which loses more than this anyway.
 pub const ROUNDING_GAP: f64 = 2e-3;
@@ -81,14 +81,17 @@ pub const MASTER_MOST_ITEMS: usize = 600;
 pub const MOST_ITEMS_IN_A_COLUMN: u32 = 12;
 /// With no more distinct items than this, pricing is exact enough for a bound however many a bin holds.
 pub const FEW_ITEMS_TO_PRICE: usize = 50;
-/// A bound that is under this share of the LP after a quarter of its work is given up, as it will not catch up.
-pub const PROMISING_BOUND: f64 = 0.5;
+/// A bound is given up once its gap to the LP is over this, divided by the square of the share of its work that is spent:
+/// a half after a quarter of the work, and an eighth after half of it. More lets it run on for nothing.
+pub const PROMISING_GAP: f64 = 1.0 / 32.0;
 /// A bound without the limits is tried too if so many items merge into one in the mean. With fewer it is no quicker.
 pub const LEAST_MERGED_ITEMS: usize = 2;
 /// It gets the work divided by this, on top.
 pub const MERGED_WORK_DIVISOR: u64 = 4;
-/// The first columns are worth this share of their price at the estimated values. Lower makes a larger first LP.
-pub const FIRST_COLUMN_VALUE: f64 = 0.97;
+/// The first LP and the integer program get columns that are worth this share of their price. Lower makes them larger.
+pub const NEARLY_PAYING: f64 = 0.97;
+/// The most work on the first columns for each item. Their prices are a guess, so the very best are of no more use.
+pub const FIRST_PRICING_WORK: u64 = 100_000;
 /// The fewest and most columns that enter at once: fewer solves against a larger LP.
 pub const COLUMNS_A_ROUND: (usize, usize) = (20, 150);
 /// A round of pricing's work, and what each item adds. More finds better columns, in fewer and slower rounds.
@@ -101,11 +104,15 @@ pub const SMALL_REMAINDER: usize = 24;
 pub const INTEGER_COLUMNS: usize = 300;
 pub const INTEGER_BRANCHES: i32 = 50;
 /// It counts for this much work times the square of its columns, so with little work it gets fewer.
-pub const INTEGER_WORK: u64 = 4000;
-/// Pricing with this much work for one bin type spends as much again on tightening its upper bound.
+pub const INTEGER_WORK: u64 = 1000;
+/// The work of finding those columns. More finds hardly better ones.
+pub const INTEGER_PRICING_WORK: u64 = 200_000;
+/// Pricing with this much work for one bin type spends as much again on a best-first search.
 pub const THOROUGH_PRICING: u64 = 1 << 18;
 /// What one item of one knapsack LP counts for in pricing's work, so that work follows time.
 pub const KNAPSACK_WORK: u64 = 30;
+/// The same for one branch of that search, beside its LP's items.
+pub const BRANCH_WORK: u64 = 240;
 /// A knapsack LP stops after this many pivots, with a looser bound.
 pub const MOST_PIVOTS: usize = 60;
 

@@ -1,5 +1,6 @@
 //! The optimizer on inputs built so that the right answer is known, and large enough to set off each reduction.
 
+mod column_bound;
 mod effort;
 mod fixture;
 mod parts;
@@ -39,16 +40,6 @@ fn lumping_and_rounding_leave_the_bound_true_and_tight() {
 fn nodes_of_three_large_pods_are_put_back_together() {
     let plan = cut_from_whole_nodes(25, 3, 1).solve(Strategy::Optimize);
     assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(25.0), 25.0));
-}
-
-#[test]
-fn the_bound_sees_room_that_large_pods_must_waste() {
-    let mut cluster = Cluster::new().pool("general", json!({})).instance_type("ten", 10, 64, 1.0, &["a"]);
-    for (name, cpu) in [("six", 6000), ("seven", 7000), ("five", 5100)] {
-        cluster = cluster.deployment(name, 10, cpu, GIB, json!({}));
-    }
-    let plan = cluster.solve(Strategy::Optimize);
-    assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(30.0), 30.0));
 }
 
 #[test]

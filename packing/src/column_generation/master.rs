@@ -9,8 +9,8 @@ use crate::linear_program::{Entry, LinearProgram, solve_integer};
 use crate::problem::{Bin, Catalog, Packing, Subset};
 use crate::stop::Stop;
 use crate::tuning::{
-    COLUMNS_A_ROUND, DIVE_CUTOFF, FIRST_COLUMN_VALUE, INTEGER_COLUMNS, INTEGER_WORK, MOST_ITEMS_IN_A_COLUMN,
-    PRICING_WORK, PROMISING_BOUND, SMALL_REMAINDER, TOLERANCE,
+    BOUND_GAP, COLUMNS_A_ROUND, DIVE_CUTOFF, FIRST_PRICING_WORK, INTEGER_COLUMNS, INTEGER_PRICING_WORK, INTEGER_WORK,
+    MOST_ITEMS_IN_A_COLUMN, NEARLY_PAYING, PRICING_WORK, PROMISING_GAP, SMALL_REMAINDER, TOLERANCE,
 };
 
 /// Whether most of the cost of these bins is for those that hold few items.
@@ -29,15 +29,9 @@ pub fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, sto
     (bins, master.work())
 }
 
-/// No solution costs less.
-pub fn farley_bound(packing: &Packing, known: &[Bin], work: u64, stop: Stop) -> f64 {
-    let mut master = Master::new(packing, known, &packing.catalog.quotas, work, stop);
-    let early = master.converge(work / 4, Aim::Bound);
-    if early < PROMISING_BOUND * master.program.objective {
-        early
-    } else {
-        early.max(master.converge(work, Aim::Bound))
-    }
+/// No solution costs less. It gives up once it cannot exceed what is `proven` already.
+pub fn farley_bound(packing: &Packing, known: &[Bin], proven: f64, work: u64, stop: Stop) -> f64 {
+    Master::new(packing, known, &packing.catalog.quotas, work, stop).converge(work, Aim::Bound { proven })
 }
 
 /// What the LP is solved for.
@@ -45,7 +39,9 @@ pub fn farley_bound(packing: &Packing, known: &[Bin], work: u64, stop: Stop) -> 
 enum Aim {
     Columns,
     /// Pricing that finds no column still lowers the ceilings, so it goes on while there is work.
-    Bound,
+    Bound {
+        proven: f64,
+    },
 }
 
 struct Master<'a> {
@@ -96,7 +92,12 @@ impl<'a> Master<'a> {
         master.add(known.iter().filter(|bin| !bin.contents.is_empty()).cloned());
         // Columns that waste little at plain resource prices are most of what the LP will want.
         let estimate = ItemValues::estimate(packing, &master.types[..catalog.for_sale], stop).of_item;
-        master.add_priced(&estimate, FIRST_COLUMN_VALUE, 6 * packing.items.len(), budget / 6);
+        master.add_priced(
+            &estimate,
+            NEARLY_PAYING,
+            6 * packing.items.len(),
+            (budget / 6).min(FIRST_PRICING_WORK * packing.items.len() as u64),
+        );
         master
     }
 
@@ -178,12 +179,19 @@ impl<'a> Master<'a> {
             let worth: f64 = prices.iter().zip(&self.left).map(|(price, &left)| price * f64::from(left)).sum();
             // Pricing does not look for columns that gain less than the tolerance, so one may exist.
             bound = bound.max(worth / most.max(1.0 + TOLERANCE) - (worth - self.program.objective));
+            if let Aim::Bound { proven } = aim {
+                let (objective, spent) = (self.program.objective, self.work() as f64 / until as f64);
+                let is_hopeless = (objective - bound) * spent.powi(2) > PROMISING_GAP * objective;
+                if is_hopeless || objective <= bound.max(proven) * (1.0 + BOUND_GAP) {
+                    break;
+                }
+            }
             // Pricing is cut short, so finding no column proves nothing: try again with more work.
             if added == 0 {
                 // Most bin types need far less than their share of the effort.
                 let is_spent = match aim {
                     Aim::Columns => effort > until / 8,
-                    Aim::Bound => self.work() + 4 * (self.work() - before) > until || effort / 64 > until,
+                    Aim::Bound { .. } => self.work() + 4 * (self.work() - before) > until || effort / 64 > until,
                 };
                 if most < 1.0 + 1e-4 || is_spent {
                     break;
@@ -261,6 +269,9 @@ impl<'a> Master<'a> {
 
     /// Chooses among the columns whose reduced cost leaves hope of staying under `budget`.
     fn finish_as_integer_program(&mut self, bought: &mut Vec<Bin>, budget: f64) -> bool {
+        // The LP's own columns seldom add up to whole bins, so those that nearly pay join them.
+        let prices = self.program.duals[..self.left.len()].to_vec();
+        self.add_priced(&prices, NEARLY_PAYING, INTEGER_COLUMNS, INTEGER_PRICING_WORK);
         let reduced = |bin: &Bin| {
             let (cost, _, entries) = self.column(bin);
             cost - entries.iter().map(|&(row, entry)| self.program.duals[row] * entry).sum::<f64>()
@@ -274,7 +285,7 @@ impl<'a> Master<'a> {
         usable.truncate(INTEGER_COLUMNS.min((self.budget / INTEGER_WORK).isqrt() as usize));
         self.pricing_work += INTEGER_WORK * (usable.len() as u64).pow(2);
         let columns: Vec<_> = usable.iter().map(|(.., bin)| self.column(bin)).collect();
-        let Some(counts) = solve_integer(&self.row_bounds(), &columns, self.stop) else { return false };
+        let Some(counts) = solve_integer(&self.row_bounds(), &columns, budget, self.stop) else { return false };
         if columns.iter().zip(&counts).map(|(column, &count)| column.0 * f64::from(count)).sum::<f64>() > budget {
             return false;
         }

@@ -2,7 +2,8 @@
 //!
 //! It finds what local search cannot where items are large next to their bins, so that all depends on which share one.
 
-mod ceiling;
+mod best_first;
+mod candidates;
 mod master;
 mod pricing;
 

@@ -1,9 +1,8 @@
-//! The pricing problem: columns of one bin type that are worth more than it costs, by branch and bound.
+//! The pricing problem: columns of one bin type that are worth more than it costs. A depth-first search is quick
+//! to find some, and where it does not end, more work buys a best-first one.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use super::ceiling::{Candidate, upper_bound};
+use super::best_first::BestFirst;
+use super::candidates::{BestColumns, Candidate};
 use crate::knapsack::Knapsack;
 use crate::problem::{Bin, LimitCount, Load, Packing};
 use crate::stop::Stop;
@@ -40,15 +39,12 @@ pub fn price(packing: &Packing, bin_type: usize, request: &Request) -> Priced {
         if value > 1e-9 && request.left[at] > 0 && item.may_go_in(of_type) {
             let most =
                 request.left[at].min(item.load.times_in(&of_type.room, axes)).min(packing.allowance(at, &counts));
-            knapsack.add(
-                value,
-                most.into(),
-                (0..axes).map(|axis| f64::from(item.load.0[axis]) / f64::from(of_type.room.0[axis].max(1))),
-            );
-            candidates.push(Candidate { item: at as u32, load: item.load, most, value, dual_cost: 0.0 });
+            let candidate = Candidate { item: at as u32, load: item.load, most, value, dual_cost: 0.0 };
+            knapsack.add(value, most.into(), candidate.shares_of(of_type.room, packing));
+            candidates.push(candidate);
         }
     }
-    let (ceiling, work) =
+    let (mut ceiling, work) =
         (knapsack.bound(request.cost), KNAPSACK_WORK * candidates.len() as u64 + packing.items.len() as u64);
     if ceiling <= request.cost || request.work == 0 {
         return Priced { columns: Vec::new(), ceiling, work };
@@ -67,26 +63,22 @@ pub fn price(packing: &Packing, bin_type: usize, request: &Request) -> Priced {
         counts,
         lists: (0..candidates.len() as u32).collect(),
         chosen: Vec::new(),
-        found: BinaryHeap::new(),
-        wanted: request.columns,
-        to_beat: request.cost,
+        best: BestColumns::new(request.columns, request.cost),
         work: 0,
         stop_at: 0,
     };
     let complete = search.run(of_type.room, knapsack.prices.iter().sum(), request.work, request.stop);
-    let found = search.found.into_sorted_vec();
-    let best = found.first().map_or(request.cost, |Reverse((value, _))| f64::from_bits(*value));
-    let columns = found.into_iter().map(|Reverse((_, contents))| Bin { bin_type: bin_type as u32, contents }).collect();
-    let (proven, proof_work) = match complete {
-        true => (best, 0),
-        false if request.work < THOROUGH_PRICING => (ceiling, 0),
-        false => upper_bound(&candidates, (of_type.room, axes), best, request.work, request.stop),
-    };
-    Priced { columns, ceiling: ceiling.min(proven), work: work + search.work + proof_work }
+    let (mut best, mut work) = (search.best, work + search.work);
+    if complete {
+        ceiling = ceiling.min(best.most());
+    } else if request.work >= THOROUGH_PRICING {
+        let mut thorough = BestFirst::new(packing, bin_type, &candidates);
+        ceiling = ceiling.min(thorough.run(&mut best, request.work, request.stop));
+        work += thorough.work;
+    }
+    let columns = best.into_contents().map(|contents| Bin { bin_type: bin_type as u32, contents }).collect();
+    Priced { columns, ceiling, work }
 }
-
-/// A column's value, as the bits of a positive number, and its contents.
-type Found = Reverse<(u64, Vec<(u32, u32)>)>;
 
 struct Search<'a> {
     packing: &'a Packing<'a>,
@@ -95,9 +87,7 @@ struct Search<'a> {
     /// For each depth, the candidates that still fit, end to end.
     lists: Vec<u32>,
     chosen: Vec<(u32, u32)>,
-    found: BinaryHeap<Found>,
-    wanted: usize,
-    to_beat: f64,
+    best: BestColumns,
     work: u64,
     stop_at: u64,
 }
@@ -141,8 +131,8 @@ impl Search<'_> {
             self.work += (end - at + 8) as u64;
             self.chosen.push((taken.item, copies));
             item.count_in(&mut self.counts, copies as i32);
-            if value > self.to_beat && (self.lists.len() == start || !packing.limits.is_empty()) {
-                self.record(value);
+            if value > self.best.to_beat && (self.lists.len() == start || !packing.limits.is_empty()) {
+                self.best.offer(value, self.chosen.clone());
             }
             let (mut complete, stop) = (true, self.lists.len());
             for next in start..stop {
@@ -151,7 +141,7 @@ impl Search<'_> {
                 let by_ratio = (other.value / other.dual_cost.max(1e-12) + 0.005) * free_dual_cost.max(0.0) + 1e-9;
                 if value
                     + total.min(free_dual_cost + surplus).min(if other.dual_cost > 1e-12 { by_ratio } else { f64::MAX })
-                    <= self.to_beat
+                    <= self.best.to_beat
                 {
                     break;
                 }
@@ -170,17 +160,5 @@ impl Search<'_> {
             }
         }
         true
-    }
-
-    fn record(&mut self, value: f64) {
-        let mut contents = self.chosen.clone();
-        contents.sort_unstable();
-        self.found.push(Reverse((value.to_bits(), contents)));
-        if self.found.len() > self.wanted {
-            self.found.pop();
-        }
-        if let Some(Reverse((worst, _))) = self.found.peek().filter(|_| self.found.len() == self.wanted) {
-            self.to_beat = f64::from_bits(*worst) * (1.0 + 1e-9);
-        }
     }
 }

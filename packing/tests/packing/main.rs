@@ -62,7 +62,7 @@ fn construction_does_not_hurry_items_whose_limits_need_few_of_the_bins() {
         let instance = Instance::bulky(seed);
         let (packing, bins) = (instance.packing(), construct(&instance.packing(), NEVER));
         assert_eq!(check(&packing, &bins), Ok(0));
-        assert!(packing.catalog.cost(&bins) <= 1.005 * column_bound(&packing, AMPLE, NEVER), "{seed}");
+        assert!(packing.catalog.cost(&bins) <= 1.005 * column_bound(&packing, 0.0, AMPLE, NEVER), "{seed}");
     }
 }
 
@@ -97,7 +97,7 @@ fn a_search_that_runs_stale_keeps_a_saturated_quota_used() {
 fn no_solution_costs_less_than_a_bound() {
     let tighter_by_columns = count(|seed, packing, optimum| {
         let by_flow = flow_bound(packing, &vec![0; packing.catalog.quotas.len()], AMPLE, NEVER);
-        let by_columns = column_bound(packing, AMPLE, NEVER);
+        let by_columns = column_bound(packing, 0.0, AMPLE, NEVER);
         assert!(by_flow <= optimum && by_columns <= optimum, "{seed}: {by_flow} and {by_columns} for {optimum}");
         assert!(by_flow > 0.0 || !packing.catalog.existing().is_empty(), "{seed}");
         by_columns > 1.01 * by_flow
@@ -124,7 +124,7 @@ fn no_solution_costs_less_than_the_bound_where_only_limits_tell_items_apart() {
     let is_tight = |&seed: &u64| {
         let instance = Instance::random(seed).of_one_size();
         let (bound, optimum) =
-            (column_bound(&instance.packing(), AMPLE, NEVER), optimum(&instance.packing(), 0).unwrap());
+            (column_bound(&instance.packing(), 0.0, AMPLE, NEVER), optimum(&instance.packing(), 0).unwrap());
         assert!(bound <= optimum, "{seed}: {bound} for {optimum}");
         bound > 0.99 * optimum
     };
@@ -134,7 +134,7 @@ fn no_solution_costs_less_than_the_bound_where_only_limits_tell_items_apart() {
 #[test]
 fn the_bound_sees_the_room_that_very_many_services_of_one_size_waste() {
     let instance = Instance::with_pairs(1000);
-    assert_eq!(column_bound(&instance.packing(), AMPLE, NEVER).round(), 1000.0);
+    assert_eq!(column_bound(&instance.packing(), 0.0, AMPLE, NEVER).round(), 1000.0);
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn nothing_is_done_once_it_must_stop() {
     let (instance, flag) = (Instance::cut_from(12, 3), AtomicBool::new(true));
     let (packing, stop) = (instance.packing(), Stop { flag: Some(&flag), ..NEVER });
     assert_eq!(construct(&packing, stop), []);
-    assert_eq!((flow_bound(&packing, &[], AMPLE, stop), column_bound(&packing, AMPLE, stop)), (0.0, 0.0));
+    assert_eq!((flow_bound(&packing, &[], AMPLE, stop), column_bound(&packing, 0.0, AMPLE, stop)), (0.0, 0.0));
     let alone: Vec<Bin> = (0..36).map(|item| Bin { bin_type: 0, contents: vec![(item, 1)] }).collect();
     assert_eq!(improve(&packing, &alone, 0.0, u64::MAX / 128, stop), alone);
 }

@@ -189,8 +189,8 @@ impl Relaxation {
         self.bound(|packing| podpack_packing::flow_bound(packing, &least_used, work, clock.stop()))
     }
 
-    pub fn column_bound(&self, work: u64, clock: Clock) -> Price {
-        self.bound(|packing| podpack_packing::column_bound(packing, work, clock.stop()))
+    pub fn column_bound(&self, proven: Price, work: u64, clock: Clock) -> Price {
+        self.bound(|packing| podpack_packing::column_bound(packing, proven.dollars(), work, clock.stop()))
     }
 
     /// Its items are the groups.

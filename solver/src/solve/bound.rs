@@ -70,9 +70,9 @@ impl<'a> Bounder<'a> {
         cases.into_par_iter().with_max_len(1).map(bound).min().max(in_any_case).unwrap_or_default()
     }
 
-    pub fn by_columns(&self, work: u64, clock: Clock) -> Price {
+    pub fn by_columns(&self, proven: Price, work: u64, clock: Clock) -> Price {
         let (options, case) = (self.catalog_options(self.scarce), self.only_case());
-        Relaxation::new(self.problem, &self.groups, options, clock, case.confiner()).column_bound(work, clock)
+        Relaxation::new(self.problem, &self.groups, options, clock, case.confiner()).column_bound(proven, work, clock)
     }
 
     /// A bound, and perhaps a draft that is cheaper than `to_beat`. `None` unless there are few kinds of pod.

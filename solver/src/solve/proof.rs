@@ -70,7 +70,7 @@ impl<'a> Proof<'a> {
     }
 
     pub fn by_columns(&self, work: u64, clock: Clock) -> Price {
-        self.same.by_columns(work, clock)
+        self.same.by_columns(self.bound(), work, clock)
     }
 
     /// Where there are few kinds of pod, looks for the optimum and for both bounds.

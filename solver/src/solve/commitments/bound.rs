@@ -64,7 +64,7 @@ impl BillBounder<'_> {
         let mut paid = bounder.by_flow(LEAST_BOUND_WORK + work, clock);
         paid = paid.max(bounder.exactly(scarce, score.cost, 0.0, EXACT_WORK / 4, clock).map_or(paid, |found| found.0));
         if is_loose(paid) {
-            paid = paid.max(bounder.by_columns(work, clock));
+            paid = paid.max(bounder.by_columns(paid, work, clock));
         }
         // A bound of zero is what an LP that was stopped gives, too.
         (paid > Price(0) || !clock.is_up()).then_some(Price(fixed + paid.0))
