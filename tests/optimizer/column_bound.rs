@@ -1,5 +1,7 @@
 //! The bound of the LP over whole nodes.
 
+use std::time::{Duration, Instant};
+
 use podpack_datasets::scenarios::Scenario;
 use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
 use podpack_encoder::CatalogCache;
@@ -22,6 +24,14 @@ fn large_pods() -> Cluster {
 fn it_sees_room_that_large_pods_must_waste() {
     let plan = large_pods().solve(Strategy::Optimize);
     assert_eq!((plan.summary.lower_bound, plan.summary.hourly_cost), (Some(30.0), 30.0));
+}
+
+#[test]
+fn it_gets_its_share_of_a_time_limit_on_one_thread() {
+    let mut options = Options { skip_exact_methods: true, ..Options::default() };
+    options.deadline.at = Some(Instant::now() + Duration::from_mins(1));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    assert_eq!(pool.install(|| large_pods().solve_with(&options)).summary.lower_bound, Some(30.0));
 }
 
 #[test]

@@ -137,7 +137,8 @@ impl Effort<'_> {
                     optimizer.run(&mut schedule, until, enough, report, clock.stop())
                 })
             };
-            rayon::join(search, || tightens.then(by_columns));
+            // On one thread the first runs first, and the search would leave the bound no time.
+            rayon::join(|| tightens.then(by_columns), search);
         }
         proof.raise(tighter.into_inner().unwrap_or(bound));
         // A short search varies by a percent with its luck.
