@@ -2,14 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use podpack_datasets::scenarios::Scenario;
-use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
-use podpack_encoder::CatalogCache;
-use podpack_ingest::Reader;
 use podpack_solver::{Options, Strategy};
 use serde_json::json;
 
-use crate::fixture::{Cluster, GIB};
+use crate::fixture::{Cluster, GIB, solve_generated};
 
 /// Thirty pods of which no two share a node, though they would add up to nineteen.
 fn large_pods() -> Cluster {
@@ -36,13 +32,7 @@ fn it_gets_its_share_of_a_time_limit_on_one_thread() {
 
 #[test]
 fn it_converges_where_nodes_hold_many_pods_that_repel_each_other() {
-    let (catalog, mut text) = (embedded_catalog(DEFAULT_CATALOG).unwrap(), Vec::new());
-    "rules-300@120".parse::<Scenario>().unwrap().write(&catalog, &mut text).unwrap();
-    let mut reader = Reader::default();
-    reader.add_bytes("rules", &text).unwrap();
-    let snapshot = reader.finish(|| Some(catalog)).unwrap();
-    let summary = podpack_solver::solve(&snapshot, &Options::default(), &CatalogCache::default()).unwrap().summary;
     // Listing every load gives 8.707, and the flow LP 8.607.
-    let bound = summary.same_preferences_lower_bound.unwrap();
+    let bound = solve_generated("rules-300@120").summary.same_preferences_lower_bound.unwrap();
     assert!((8.70..8.7071).contains(&bound), "{bound}");
 }

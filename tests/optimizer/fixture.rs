@@ -1,6 +1,8 @@
 //! Small clusters written in a line or two, and a solve that checks its own plan.
 
-use podpack_model::Plan;
+use podpack_datasets::scenarios::Scenario;
+use podpack_datasets::{DEFAULT_CATALOG, embedded_catalog};
+use podpack_model::{Plan, Snapshot};
 use podpack_solver::{CatalogCache, Options, Strategy};
 use serde_json::{Value, json};
 
@@ -64,16 +66,28 @@ impl Cluster {
         let snapshot =
             podpack_ingest::read_snapshot(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())
                 .unwrap();
-        let plan = podpack_solver::solve(&snapshot, options, &CatalogCache::default()).unwrap();
-        let mut violations = podpack_validators::validate(&snapshot, &plan, &options.settings).violations;
-        // The judge of weights does not know that a full spot market excuses a lighter pool.
-        if options.settings.max_spot_share.is_none() {
-            violations.extend(podpack_validators::check_weights(&snapshot, &plan, None, &options.settings));
-        }
-        assert!(violations.is_empty(), "{violations:?}");
-        assert!(plan.summary.lower_bound <= Some(plan.summary.hourly_cost), "{:?}", plan.summary);
-        plan
+        solve_and_judge(&snapshot, options)
     }
+}
+
+fn solve_and_judge(snapshot: &Snapshot, options: &Options) -> Plan {
+    let plan = podpack_solver::solve(snapshot, options, &CatalogCache::default()).unwrap();
+    let mut violations = podpack_validators::validate(snapshot, &plan, &options.settings).violations;
+    // The judge of weights does not know that a full spot market excuses a lighter pool.
+    if options.settings.max_spot_share.is_none() {
+        violations.extend(podpack_validators::check_weights(snapshot, &plan, None, &options.settings));
+    }
+    assert!(violations.is_empty(), "{violations:?}");
+    assert!(plan.summary.lower_bound <= Some(plan.summary.hourly_cost), "{:?}", plan.summary);
+    plan
+}
+
+pub fn solve_generated(name: &str) -> Plan {
+    let (catalog, mut text) = (embedded_catalog(DEFAULT_CATALOG).unwrap(), Vec::new());
+    name.parse::<Scenario>().unwrap().write(&catalog, &mut text).unwrap();
+    let mut reader = podpack_ingest::Reader::default();
+    reader.add_bytes(name, &text).unwrap();
+    solve_and_judge(&reader.finish(|| Some(catalog)).unwrap(), &Options::default())
 }
 
 pub fn repelling(app: &str) -> Value {

@@ -9,7 +9,7 @@ mod spot_share;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use fixture::{Cluster, GIB, ZONE, many_services, repelling, spread_over_zones, two_sizes};
+use fixture::{Cluster, GIB, ZONE, many_services, repelling, solve_generated, spread_over_zones, two_sizes};
 use podpack_solver::{Options, Progress, Strategy};
 use serde_json::json;
 
@@ -55,6 +55,13 @@ fn host_affinity_does_not_send_other_pods_back_to_the_greedy() {
         let summary = cluster.solve(strategy).summary;
         assert_eq!((summary.placed, summary.hourly_cost, summary.reference_hourly_cost), (128, 3.2, Some(6.4)));
     }
+}
+
+#[test]
+fn pods_that_others_must_share_a_zone_with_are_not_spread_evenly() {
+    // Its 62 largest pods fill far larger nodes than a third of them do. Spread evenly, they cost 4.85% over the bound.
+    let summary = solve_generated("rules-200@204").summary;
+    assert!(summary.hourly_cost < 1.02 * summary.lower_bound.unwrap(), "{summary:?}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
-use podpack_encoder::{Class, ClassId, Mask, Problem, Rule, SharedMask, Target, Test};
+use podpack_encoder::{Class, ClassId, Mask, Problem, Rule, SharedMask, TallyId, Target, Test};
 use smallvec::SmallVec;
 
 use super::from_draft::pins_of;
@@ -106,13 +106,21 @@ struct Choice {
     opens_domain: bool,
 }
 
+/// The pods that test a tally and have yet to be pinned.
+#[derive(Clone, Copy, Default)]
+struct Waiting {
+    /// By affinity, which asks only whether a domain has any.
+    for_any: u32,
+    for_count: u32,
+}
+
 struct Simulation<'p> {
     problem: &'p Problem,
     known_domains: &'p SharedMask,
     tallies: Tallies<'p>,
     pins: Pins,
-    /// For each tally, how many pods that test it have yet to be pinned.
-    waiting: Vec<u32>,
+    /// By tally.
+    waiting: Vec<Waiting>,
     /// The offerings of each pool weight, heaviest first.
     of_weight: Vec<(i32, Mask)>,
     prospects: AHashMap<(SharedMask, SharedMask), Prospect>,
@@ -127,7 +135,7 @@ impl<'p> Simulation<'p> {
         for &offering in domain_openers {
             tallies.launch(offering);
         }
-        let waiting = vec![0; problem.topology.tallies.len()];
+        let waiting = vec![Waiting::default(); problem.topology.tallies.len()];
         let (prospects, unions) = Default::default();
         let mut of_weight = BTreeMap::new();
         for (offering, weight) in (0..problem.offerings.list.len()).map(|at| (at, problem.weight_of(at))) {
@@ -197,9 +205,17 @@ impl<'p> Simulation<'p> {
     fn wait(&mut self, class: ClassId, pods: i32) {
         for rule in self.problem.classes[class as usize].all_rules() {
             if self.is_wide(rule) {
-                self.waiting[rule.tally as usize] = self.waiting[rule.tally as usize].saturating_add_signed(pods);
+                let Waiting { for_any, for_count } = &mut self.waiting[rule.tally as usize];
+                let waiting = if matches!(rule.test, Test::Near { .. }) { for_any } else { for_count };
+                *waiting = waiting.saturating_add_signed(pods);
             }
         }
+    }
+
+    /// Whether it matters to a pod that is still waiting which of these regions gets a further member of the tally.
+    fn is_watched(&self, tally: TallyId, open: &[(&Choice, Waived)]) -> bool {
+        let Waiting { for_any, for_count } = self.waiting[tally as usize];
+        for_count > 0 || for_any > 0 && open.iter().any(|(choice, _)| self.tallies.at(tally, None, choice.sample) == 0)
     }
 
     fn choices(&mut self, id: ClassId) -> SmallVec<[Choice; 3]> {
@@ -266,7 +282,7 @@ impl<'p> Simulation<'p> {
             }
         }
         let occupancy = |choice: &Choice| -> u32 {
-            let watched = counted_in.iter().filter(|&&tally| self.waiting[tally as usize] > 0);
+            let watched = counted_in.iter().filter(|&&tally| self.is_watched(tally, &open));
             watched.map(|&tally| self.tallies.at(tally, None, choice.sample)).sum()
         };
         let merit = |(choice, waived): &&(&Choice, Waived)| {
@@ -278,7 +294,7 @@ impl<'p> Simulation<'p> {
             return None;
         }
         self.wait(id, -1);
-        let watched = counted_in.iter().any(|&tally| self.waiting[tally as usize] > 0);
+        let watched = counted_in.iter().any(|&tally| self.is_watched(tally, &open));
         let (targets, count) = if watched {
             self.tallies.count(id, None, best.sample, 1);
             (best.targets.clone(), 1)
