@@ -29,7 +29,7 @@ pub fn generate(packing: &Packing, known: &[Bin], quotas: &[i64], work: u64, sto
     (bins, master.work())
 }
 
-/// No solution costs less. It gives up once it cannot exceed what is `proven` already.
+/// No solution costs less. It stops once it cannot exceed what is `proven` already.
 pub fn farley_bound(packing: &Packing, known: &[Bin], proven: f64, work: u64, stop: Stop) -> f64 {
     Master::new(packing, known, &packing.catalog.quotas, work, stop).converge(work, Aim::Bound { proven })
 }
@@ -92,12 +92,8 @@ impl<'a> Master<'a> {
         master.add(known.iter().filter(|bin| !bin.contents.is_empty()).cloned());
         // Columns that waste little at plain resource prices are most of what the LP will want.
         let estimate = ItemValues::estimate(packing, &master.types[..catalog.for_sale], stop).of_item;
-        master.add_priced(
-            &estimate,
-            NEARLY_PAYING,
-            6 * packing.items.len(),
-            (budget / 6).min(FIRST_PRICING_WORK * packing.items.len() as u64),
-        );
+        let work = (budget / 6).min(FIRST_PRICING_WORK * packing.items.len() as u64);
+        master.add_priced(&estimate, NEARLY_PAYING, 6 * packing.items.len(), work);
         master
     }
 

@@ -1,5 +1,5 @@
-//! The pricing problem: columns of one bin type that are worth more than it costs. A depth-first search is quick
-//! to find some, and where it does not end, more work buys a best-first one.
+//! The pricing problem: columns of one bin type that are worth more than it costs. A depth-first search finds some
+//! quickly. Where it cannot list them all, a best-first search follows, if there is work enough.
 
 use super::best_first::BestFirst;
 use super::candidates::{BestColumns, Candidate};
