@@ -54,14 +54,12 @@ pub struct BestFirst<'a> {
 
 impl<'a> BestFirst<'a> {
     pub fn new(packing: &'a Packing<'a>, bin_type: usize, candidates: &'a [Candidate]) -> Self {
-        let memberships = |at: usize| &packing.items[candidates[at].item as usize].memberships;
-        let mut users = vec![0; packing.limits.len()];
-        (0..candidates.len()).flat_map(memberships).for_each(|it| users[it.limit as usize] += 1);
+        let are_alone = packing.are_alone(candidates.iter().map(|it| it.item as usize));
         let mut by_size = Vec::from_iter(0..candidates.len());
         by_size.sort_by_key(|&at| (candidates[at].load.0, candidates[at].value.to_bits()));
         let mut dominated = vec![0..0; candidates.len()];
         for (place, &at) in by_size.iter().enumerate() {
-            if memberships(at).iter().all(|it| users[it.limit as usize] == 1) {
+            if are_alone[at] {
                 dominated[at] = by_size.partition_point(|&it| candidates[it].load.0 < candidates[at].load.0)..place;
             }
         }

@@ -14,15 +14,14 @@ pub struct Loads {
 pub fn list(question: &Question, mut steps: u64) -> Option<Vec<Loads>> {
     let Question { packing, side, .. } = *question;
     let (catalog, items) = (packing.catalog, &packing.items);
-    let mut users = vec![0; packing.limits.len()];
-    items.iter().flat_map(|item| &item.memberships).for_each(|membership| users[membership.limit as usize] += 1);
+    let are_alone = packing.are_alone(0..items.len());
     let mut all = Vec::new();
     for (at, of_type) in catalog.types.iter().enumerate().filter(|(_, of_type)| of_type.price < question.to_beat) {
         let counts = packing.initial_counts(at);
         let candidate = |item: usize| {
             let in_region = side.caps.get(&(item, side.region(at))).copied().unwrap_or(u32::MAX);
             let most = items[item].count.min(in_region).min(items[item].load.times_in(&of_type.room, catalog.axes));
-            let is_alone = items[item].memberships.iter().all(|membership| users[membership.limit as usize] == 1);
+            let is_alone = are_alone[item];
             Candidate { item, most: most.min(packing.allowance(item, &counts)), is_alone, later: Load::ZERO }
         };
         let accepted = (0..items.len()).filter(|&item| of_type.accepts(items[item].class));

@@ -100,6 +100,14 @@ impl Packing<'_> {
             .fold(self.items[item].count, u32::min)
     }
 
+    /// For each of these items, whether it shares no limit with another of them.
+    pub(crate) fn are_alone(&self, items: impl Iterator<Item = usize> + Clone) -> Vec<bool> {
+        let limits = |item: usize| self.items[item].memberships.iter().map(|membership| membership.limit as usize);
+        let mut users = vec![0; self.limits.len()];
+        items.clone().flat_map(limits).for_each(|limit| users[limit] += 1);
+        items.map(|item| limits(item).all(|limit| users[limit] == 1)).collect()
+    }
+
     /// The state of each limit in an empty bin of this type.
     pub fn initial_counts(&self, bin_type: usize) -> Vec<LimitCount> {
         let mut counts = vec![LimitCount::default(); self.limits.len()];
