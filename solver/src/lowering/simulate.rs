@@ -281,10 +281,10 @@ impl<'p> Simulation<'p> {
                 open.push((choice, broken.map(|(at, _)| at).collect()));
             }
         }
-        let occupancy = |choice: &Choice| -> u32 {
-            let watched = counted_in.iter().filter(|&&tally| self.is_watched(tally, &open));
-            watched.map(|&tally| self.tallies.at(tally, None, choice.sample)).sum()
-        };
+        let watched: SmallVec<[TallyId; 4]> =
+            counted_in.iter().copied().filter(|&tally| self.is_watched(tally, &open)).collect();
+        let occupancy =
+            |choice: &Choice| -> u32 { watched.iter().map(|&tally| self.tallies.at(tally, None, choice.sample)).sum() };
         let merit = |(choice, waived): &&(&Choice, Waived)| {
             let passed_over = class.node_terms_passed_over(|at, _| !waived.contains(&(at as u32)));
             (waived.len(), passed_over, Reverse(choice.prospect), choice.opens_domain, occupancy(choice))
@@ -294,8 +294,8 @@ impl<'p> Simulation<'p> {
             return None;
         }
         self.wait(id, -1);
-        let watched = counted_in.iter().any(|&tally| self.is_watched(tally, &open));
-        let (targets, count) = if watched {
+        // This pod may have been the last to wait on a tally.
+        let (targets, count) = if watched.iter().any(|&tally| self.is_watched(tally, &open)) {
             self.tallies.count(id, None, best.sample, 1);
             (best.targets.clone(), 1)
         } else {
