@@ -3,6 +3,7 @@
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_solver::{Charges, Options};
 use podpack_testbed::objects::*;
+use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
@@ -22,6 +23,21 @@ fn each_node_goes_only_if_its_own_moves_pay() {
 }
 
 #[test]
+fn a_full_node_goes_into_idle_room_however_many_wasteful_ones_do_not_pay() {
+    let names = Vec::from_iter((0..24).map(|number| format!("half-{number}")));
+    let mut nodes = Vec::from_iter(names.iter().map(|name| (&**name, "a", "medium")));
+    nodes.extend([("full", "b", "small"), ("roomy", "b", "large")]);
+    // Each needs a node of its own, and a small one saves $0.10 an hour. Removing the full node saves $0.11.
+    let alone = listening("1", 80, "TCP");
+    let pods =
+        names.iter().map(|name| pod(&format!("web-{name}"), "1").on(name).spec(alone.clone()).spec(in_zone("a")));
+    let others = [pod("db-0", "1900m").on("full").spec(in_zone("b")), pod("cache-0", "6").on("roomy")];
+    let mut snapshot = cluster(&nodes, pods.chain(others));
+    named(&mut snapshot, "roomy").do_not_disrupt = true;
+    assert_eq!(removed(&charged(&snapshot, 0.105, 0.0)), ["full"]);
+}
+
+#[test]
 fn the_time_in_which_old_and_new_nodes_both_run_must_be_paid_back_too() {
     // It saves $0.29 an hour with a node of $0.11.
     assert_eq!([2.6, 2.7].map(|overlap| moves(&charged(&wasteful(web()), 0.0, overlap))), [1, 0]);
@@ -35,6 +51,6 @@ fn a_drifted_node_whose_replacement_does_not_pay_stays() {
     assert_stays(&charged(&snapshot, 0.01, 0.0), "old", "EvictionPrice", "drifted");
 }
 
-fn in_zone(zone: &str) -> serde_json::Value {
-    serde_json::json!({"nodeSelector": {podpack_model::keys::ZONE: zone}})
+fn in_zone(zone: &str) -> Value {
+    json!({"nodeSelector": {podpack_model::keys::ZONE: zone}})
 }

@@ -1,5 +1,6 @@
 //! Chooses which sets of nodes to try.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ahash::AHashSet;
@@ -8,6 +9,7 @@ use podpack_model::Price;
 use rayon::prelude::*;
 
 use super::best_by_moves::BestByMoves;
+use super::candidates::Candidate;
 use super::cluster::{CandidateId, Cluster, Removal};
 use super::stays::Cause;
 use super::trial::{Repack, Trial};
@@ -110,7 +112,45 @@ impl<'a, 's> Search<'a, 's> {
         self.try_within_work(grown.collect())?;
 
         self.try_within_work(self.every_subset())?;
+        if !self.cluster.charges.are_none() {
+            self.flip_each_node()?;
+        }
         self.descend(self.cluster.most_moves)
+    }
+
+    /// Tries each node into or out of the best set, in passes until one gains nothing. Whether a node earns its charges
+    /// depends on the idle room that the others leave, so many a gain is far from the edge of the ranking.
+    fn flip_each_node(&mut self) -> Result<(), TooLarge> {
+        let mut start = None;
+        while start.replace(self.best_set()) != Some(self.best_set()) {
+            for batch in self.by_promise_of_flip(&self.best_set()).chunks(BATCH) {
+                if self.work_left == 0 || self.quick.clock.is_up() {
+                    return Ok(());
+                }
+                let (base, most_moves) = (self.best_set(), self.cluster.most_moves);
+                let is_within = |set: &Set| self.cluster.moves(set) <= most_moves;
+                let singly = Vec::from_iter(batch.iter().map(|&id| flipped(&base, &[id])).filter(is_within));
+                let better = self.try_for_better(singly)?;
+                let gains = batch.iter().copied().filter(|&id| better.contains(&flipped(&base, &[id])));
+                self.try_sets([flipped(&base, &gains.collect::<Set>())])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The nodes that may join or leave the set, those first that are likeliest to gain by it.
+    fn by_promise_of_flip(&self, set: &Set) -> Set {
+        let (candidates, eviction) = (&self.cluster.candidates, self.cluster.charges.eviction);
+        let is_in = |id: CandidateId| set.binary_search(&id).is_ok();
+        let promise = |id: CandidateId| {
+            let Candidate { movable, price, .. } = &candidates[id];
+            let net = (candidates[id].waste() - eviction * movable.len() as f64) / price.dollars().max(1e-9);
+            if is_in(id) { -net } else { net }
+        };
+        let may_gain = |&id: &CandidateId| is_in(id) || candidates[id].saving_per_move(0.0) > eviction;
+        let mut order: Set = self.all().filter(|id| self.forced.binary_search(id).is_err()).filter(may_gain).collect();
+        order.sort_by(|&a, &b| promise(b).total_cmp(&promise(a)));
+        order
     }
 
     /// Looks for the best set within each of these numbers of moves.
@@ -257,6 +297,12 @@ impl<'a, 's> Search<'a, 's> {
     }
 
     fn try_sets(&mut self, sets: impl IntoIterator<Item = Set>) -> Result<(), TooLarge> {
+        self.try_for_better(sets).map(drop)
+    }
+
+    /// Gives those of the sets that beat what was the best before them.
+    fn try_for_better(&mut self, sets: impl IntoIterator<Item = Set>) -> Result<Vec<Set>, TooLarge> {
+        let (to_beat, mut better) = (self.found.best(self.cluster.most_moves).score, Vec::new());
         let sets: Vec<Set> = sets.into_iter().filter(|set| self.tried.insert(set.clone())).collect();
         for batch in sets.chunks(if self.cluster.running_pods > MOST_PODS_IN_BATCHES { 1 } else { BATCH }) {
             if self.quick.clock.is_up() {
@@ -264,10 +310,18 @@ impl<'a, 's> Search<'a, 's> {
             }
             let result: Vec<_> = batch.par_iter().map(|set| self.quick.run(self.removal(set.clone()))).collect();
             for (set, result) in batch.iter().zip(result) {
-                self.found.enter(self.cluster, result?.repack);
+                let repack = result?.repack;
+                better.extend(repack.iter().filter(|repack| repack.score < to_beat).map(|_| set.clone()));
+                self.found.enter(self.cluster, repack);
                 self.work_left = self.work_left.saturating_sub(self.work_of(self.cluster.moves(set)));
             }
         }
-        Ok(())
+        Ok(better)
     }
+}
+
+/// The set without those of the nodes that it has, and with the others.
+fn flipped(set: &Set, nodes: &[CandidateId]) -> Set {
+    let [set, nodes] = [set, nodes].map(|ids| BTreeSet::from_iter(ids.iter().copied()));
+    set.symmetric_difference(&nodes).copied().collect()
 }
