@@ -22,6 +22,7 @@ fn the_chart_recommends_and_then_applies() -> Result<()> {
     nothing_changes_outside_a_window(&world, &release)?;
     a_successor_cleans_up_and_keeps_to_the_cap(&world, &release)?;
     once_the_plan_is_carried_out_nobody_moves_a_pod(&world, &release)?;
+    pods_that_wait_for_a_node_put_off_some_rounds_but_not_all(&world, &release)?;
     a_workload_whose_pods_do_not_start_loses_only_one(&world, &release)?;
     karpenter_has_the_last_word_where_our_prices_are_wrong(&world, &release)
 }
@@ -101,6 +102,14 @@ fn once_the_plan_is_carried_out_nobody_moves_a_pod(world: &World, release: &Rele
     let names = ["hourly_cost_dollars", "hourly_saving_made_dollars", "evictions_total", "planned_landings_total"];
     assert_eq!(names.map(|name| replica.metric(name).unwrap()), [0.2, 0.8, 3.0, 3.0]);
     assert!(release.event_reasons()?.contains(&"Applied".into()));
+    replica.stop()
+}
+
+fn pods_that_wait_for_a_node_put_off_some_rounds_but_not_all(world: &World, release: &Release) -> Result<()> {
+    world.plane.api.create(&deployment("fits-nowhere", 1, "100"))?;
+    let replica = release.start_replica(&["--settle=1h"])?;
+    replica.process.wait_for_words("many pods are waiting for new nodes")?;
+    replica.wait_for_rounds("NothingToDo", 1)?;
     replica.stop()
 }
 

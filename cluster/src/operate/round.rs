@@ -15,6 +15,7 @@ use super::metrics::Metrics;
 use super::one_wave::OneWave;
 use super::options::{Mode, Options};
 use super::restraint::Restraint;
+use super::scale_up::ScaleUp;
 use super::sold_out::SoldOutList;
 use super::status::{Phase, Status};
 use super::turnover::{Turnover, is_shortest};
@@ -48,6 +49,7 @@ pub struct Rounds<'a> {
     announced: Status,
     restraint: Restraint,
     turnover: Turnover,
+    scale_up: ScaleUp,
     /// When a run last failed, and how many intervals the next must wait.
     failure: Option<(Instant, u32)>,
     warned: Vec<WarningCode>,
@@ -67,6 +69,7 @@ impl<'a> Rounds<'a> {
             announced: Status::default(),
             restraint: Restraint::new(options.settle, runner.settings.prices.payback),
             turnover: Turnover::default(),
+            scale_up: ScaleUp::default(),
             sold_out: Arc::new(SoldOutList::new(options.sold_out_time())),
             failure: None,
             warned: Vec::new(),
@@ -109,6 +112,11 @@ impl<'a> Rounds<'a> {
         }
         self.cache.add_kinds(client, true).await?;
         let vacancy = if self.options.mode == Mode::Apply { Some(self.tidy_up().await) } else { None };
+        if matches!(vacancy, Some(Ok(_)))
+            && self.cache.with(|state| self.scale_up.puts_round_off(state, self.options.settle, Instant::now()))
+        {
+            return Ok((Phase::Waiting, "many pods are waiting for new nodes".into()));
+        }
 
         self.cache.with(|state| self.restraint.forget(state, Timestamp::now()));
         let mut snapshot = observe(&self.cache, planner, &self.sold_out.current())?;
