@@ -3,7 +3,6 @@
 use podpack_model::{Plan, RepackSettings, Snapshot};
 use podpack_solver::{Charges, Options};
 use podpack_testbed::objects::*;
-use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
@@ -24,17 +23,8 @@ fn each_node_goes_only_if_its_own_moves_pay() {
 
 #[test]
 fn a_full_node_goes_into_idle_room_however_many_wasteful_ones_do_not_pay() {
-    let names = Vec::from_iter((0..24).map(|number| format!("half-{number}")));
-    let mut nodes = Vec::from_iter(names.iter().map(|name| (&**name, "a", "medium")));
-    nodes.extend([("full", "b", "small"), ("roomy", "b", "large")]);
-    // Each needs a node of its own, and a small one saves $0.10 an hour. Removing the full node saves $0.11.
-    let alone = listening("1", 80, "TCP");
-    let pods =
-        names.iter().map(|name| pod(&format!("web-{name}"), "1").on(name).spec(alone.clone()).spec(in_zone("a")));
-    let others = [pod("db-0", "1900m").on("full").spec(in_zone("b")), pod("cache-0", "6").on("roomy")];
-    let mut snapshot = cluster(&nodes, pods.chain(others));
-    named(&mut snapshot, "roomy").do_not_disrupt = true;
-    assert_eq!(removed(&charged(&snapshot, 0.105, 0.0)), ["full"]);
+    // A small node in place of a medium one saves $0.10 an hour.
+    assert_eq!(removed(&charged(&full_among_wasteful("1"), 0.105, 0.0)), ["full-0", "full-1"]);
 }
 
 #[test]
@@ -49,8 +39,4 @@ fn a_drifted_node_whose_replacement_does_not_pay_stays() {
     named(&mut snapshot, "old").drift = Some("AMIDrift".into());
     assert_eq!(moves(&repack(&snapshot)), 1);
     assert_stays(&charged(&snapshot, 0.01, 0.0), "old", "EvictionPrice", "drifted");
-}
-
-fn in_zone(zone: &str) -> Value {
-    json!({"nodeSelector": {podpack_model::keys::ZONE: zone}})
 }

@@ -3,7 +3,7 @@
 use podpack_model::{Node, Plan, Price, RepackSettings, Snapshot};
 use podpack_solver::{CatalogCache, Options};
 use podpack_testbed::objects::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Name, CPUs and price. Larger types are a little cheaper for each CPU.
 pub const TYPES: [(&str, u32, f64); 3] = [("small", 2, 0.11), ("medium", 4, 0.21), ("large", 8, 0.4)];
@@ -36,6 +36,24 @@ pub fn sparse(count: usize) -> Snapshot {
     let names: Vec<String> = (0..count).map(|number| format!("old-{number}")).collect();
     let nodes: Vec<_> = names.iter().map(|name| (&**name, "a", "large")).collect();
     cluster(&nodes, names.iter().map(|name| pod(&format!("web-{name}"), "1").on(name)))
+}
+
+/// 24 medium nodes, each with a pod of this size that needs a node of its own. Two small nodes waste less than any of
+/// them, but their pods fit beside another, which saves $0.11 an hour for each.
+pub fn full_among_wasteful(cpu: &str) -> Snapshot {
+    let names = Vec::from_iter((0..24).map(|number| format!("old-{number}")));
+    let mut nodes = Vec::from_iter(names.iter().map(|name| (&**name, "a", "medium")));
+    nodes.extend([("full-0", "b", "small"), ("full-1", "b", "small"), ("roomy", "b", "large")]);
+    let alone = listening(cpu, 80, "TCP").with(in_zone("a"));
+    let pods = names.iter().map(|name| pod(&format!("web-{name}"), cpu).on(name).spec(alone.clone()));
+    let full = [0, 1].map(|at| pod(&format!("db-{at}"), "1900m").on(&format!("full-{at}")).spec(in_zone("b")));
+    let mut snapshot = cluster(&nodes, pods.chain(full).chain([pod("cache-0", "4").on("roomy")]));
+    named(&mut snapshot, "roomy").do_not_disrupt = true;
+    snapshot
+}
+
+pub fn in_zone(zone: &str) -> Value {
+    json!({"nodeSelector": {podpack_model::keys::ZONE: zone}})
 }
 
 pub fn named<'s>(snapshot: &'s mut Snapshot, name: &str) -> &'s mut Node {

@@ -42,6 +42,11 @@ fn a_limit_on_moves_buys_the_largest_saving() {
 }
 
 #[test]
+fn the_one_move_allowed_goes_to_a_full_node_if_the_wasteful_ones_have_no_cheaper_type() {
+    assert_eq!(removed(&within_moves(&full_among_wasteful("3"), 1)), ["full-0"]);
+}
+
+#[test]
 fn each_trade_off_is_what_that_limit_saves() {
     let snapshot = sparse(20);
     let plan = repack(&snapshot);

@@ -97,7 +97,8 @@ impl<'a, 's> Search<'a, 's> {
 
     /// Tries the best ranked nodes under several limits on moves, then all subsets of a few, then a local search.
     pub fn explore(&mut self) -> Result<(), TooLarge> {
-        let most = self.cluster.most_moves.min(self.cluster.moves(&self.all().collect::<Set>()));
+        let all_moves = self.cluster.moves(&self.all().collect::<Set>());
+        let most = self.cluster.most_moves.min(all_moves);
         self.try_sets(REBOUGHT_SHARES.map(|rebought| self.best_for_moves(rebought, most)))?;
         let halves = || (1..usize::BITS).map(|halvings| most >> halvings).take_while(|moves| *moves > 0);
         let fewer = [most - most / 8, most - most / 4].into_iter().chain(halves().take(5));
@@ -112,13 +113,13 @@ impl<'a, 's> Search<'a, 's> {
         self.try_within_work(grown.collect())?;
 
         self.try_within_work(self.every_subset())?;
-        if !self.cluster.charges.are_none() {
+        if most < all_moves || !self.cluster.charges.are_none() {
             self.flip_each_node()?;
         }
         self.descend(self.cluster.most_moves)
     }
 
-    /// Tries each node into or out of the best set, in passes until one gains nothing. Whether a node earns its charges
+    /// Tries each node into or out of the best set, in passes until one gains nothing. Whether a node is worth its moves
     /// depends on the idle room that the others leave, so many a gain is far from the edge of the ranking.
     fn flip_each_node(&mut self) -> Result<(), TooLarge> {
         let mut start = None;
