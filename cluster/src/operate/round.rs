@@ -67,7 +67,7 @@ impl<'a> Rounds<'a> {
         Ok(Self {
             cache: Cache::start(runner.client).await?,
             announced: Status::default(),
-            restraint: Restraint::new(options.settle, runner.settings.prices.payback),
+            restraint: Restraint::new(options.settle),
             turnover: Turnover::default(),
             scale_up: ScaleUp::default(),
             sold_out: Arc::new(SoldOutList::new(options.sold_out_time())),
@@ -118,10 +118,10 @@ impl<'a> Rounds<'a> {
             return Ok((Phase::Waiting, "many pods are waiting for new nodes".into()));
         }
 
-        self.cache.with(|state| self.restraint.forget(state, Timestamp::now()));
+        let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));
+        self.cache.with(|state| self.restraint.look(state, payback, Timestamp::now()));
         let mut snapshot = observe(&self.cache, planner, &self.sold_out.current())?;
         self.restrict(&mut snapshot);
-        let payback = self.cache.with(|state| self.turnover.payback(state, settings.prices.payback));
         let prices = MovePrices { payback, ..settings.prices };
         let plan_for = |snapshot: &_, max_moves| planner.repack(snapshot, Terms { max_moves, prices, earlier: None });
         let mut plan = plan_for(&snapshot, settings.max_moves)?;
