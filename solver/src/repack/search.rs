@@ -113,6 +113,10 @@ impl<'a, 's> Search<'a, 's> {
         self.try_within_work(grown.collect())?;
 
         self.try_within_work(self.every_subset())?;
+        if most < all_moves {
+            // At a limit most gains are swaps, and single nodes would use up the work for those.
+            self.descend(self.cluster.most_moves)?;
+        }
         if most < all_moves || !self.cluster.charges.are_none() {
             self.flip_each_node()?;
         }
