@@ -12,7 +12,7 @@ windows: []
 maxEvictions: null
 evictionWindow: 1h
 # The dollars that each eviction is charged, and how soon the saving must cover a plan's charges.
-evictionPrice: 0.02
+evictionPrice: 0.05
 payback: 24h
 # The solver's threads.
 threads: 2

@@ -14,6 +14,8 @@ use crate::output;
 // Budgets must hold by the real clock, for the real replicas.
 #[command(mut_arg("now", |now| now.hide(true)), mut_arg("scale", |scale| scale.hide(true)))]
 #[command(mut_arg("keep_spot_share", |keep| keep.default_value("true")))]
+// At apply's price, a large cluster whose load keeps changing sees more evictions than under Karpenter alone.
+#[command(mut_arg("eviction_price", |price| price.default_value("0.05")))]
 pub struct Args {
     /// Whether to change the cluster
     #[arg(long, value_enum, default_value = "recommend")]

@@ -1,6 +1,6 @@
 //! The manifests that we ship.
 
-use podpack_testbed::ControlPlane;
+use podpack_testbed::{ControlPlane, run};
 use serde_json::Value;
 
 use crate::fixtures::{SHOP, items, podpack_with};
@@ -26,4 +26,16 @@ fn a_real_api_server_accepts_them_and_the_program_knows_their_flags() {
     kubectl(&["create", "namespace", "shop"]);
     kubectl(&["create", "namespace", "platform"]);
     kubectl(&["apply", "--validate=strict", "-f", SHOP]);
+}
+
+#[test]
+fn the_chart_has_the_defaults_of_operate() {
+    let chart = run("helm", &["template", concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/chart")], "");
+    assert_eq!(chart.status, 0, "{}", chart.stderr);
+    let help = podpack_with(&["operate", "--help"], "").stdout;
+    for flag in ["--mode", "--interval", "--settle", "--batch-idle", "--eviction-price", "--payback"] {
+        let (_, described) = help.split_once(&format!("  {flag} <")).unwrap();
+        let default = described.split("[default: ").nth(1).unwrap().split(']').next().unwrap();
+        assert!(chart.stdout.contains(&format!("- {flag}={default}\n")), "{flag} is {default} outside the chart");
+    }
 }

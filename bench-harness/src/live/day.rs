@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=3600))]
     hour: u64,
     /// What `podpack operate` charges an eviction. Each use adds a cluster.
-    #[arg(long = "eviction-price", value_name = "DOLLARS", default_value = "0.02")]
+    #[arg(long = "eviction-price", value_name = "DOLLARS", default_value = "0.05")]
     eviction_prices: Vec<f64>,
     /// Play one side only, where the cores cannot carry both or the other's figures are known.
     #[arg(long, value_name = "SIDE")]
