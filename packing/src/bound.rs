@@ -1,6 +1,6 @@
 //! Lower bounds on the cost of packing every item. Each is zero if it must stop before it has proved anything.
 
-use crate::column_generation::{farley_bound, suits_columns};
+use crate::column_generation::{branch_and_price, farley_bound, suits_columns};
 use crate::construct::{construct, stripes};
 use crate::flow_lp::FlowRelaxation;
 use crate::problem::{Bin, Item, Packing, Subset};
@@ -44,6 +44,15 @@ pub fn column_bound(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f6
     let without_limits =
         if is_worthwhile { by_columns(&merged, proven, work / MERGED_WORK_DIVISOR, stop) } else { 0.0 };
     without_limits.max(by_columns(packing, proven.max(without_limits), work, stop))
+}
+
+/// Tries to prove that no solution costs less than `goal`, by branching on that LP. It suits a few dozen bins.
+pub fn branching_bound(packing: &Packing, goal: f64, work: u64, stop: Stop) -> f64 {
+    if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {
+        return 0.0;
+    }
+    let known = packing.catalog.with_unused(construct(packing, stop));
+    branch_and_price(packing, &known, goal * (1.0 + 2.0 * TOLERANCE), work, stop) * (1.0 - TOLERANCE)
 }
 
 fn by_columns(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f64 {

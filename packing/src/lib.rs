@@ -1,9 +1,9 @@
 //! Vector bin packing with priced bin types and side limits: put every item in a bin, for the least sum of prices.
 //!
 //! A [`Packing`] is the problem, and a list of [`Bin`]s a solution. [`construct`] finds a first one, an [`Optimizer`]
-//! improves it, and [`flow_bound`] and [`column_bound`] say how much cheaper any could be. Where items are few,
-//! [`solve_exactly`] finds the cheapest and proves it. Effort is counted in *work*, a count of inner-loop steps, so a result
-//! depends on the seed but not on the machine or its threads.
+//! improves it, and [`flow_bound`], [`column_bound`] and [`branching_bound`] say how much cheaper any could be. Where items
+//! are few, [`solve_exactly`] finds the cheapest and proves it. Effort is counted in *work*, a count of inner-loop steps, so
+//! a result depends on the seed but not on the machine or its threads.
 //!
 //! This is an internal crate of `podpack`; its API changes between releases.
 
@@ -22,7 +22,7 @@ mod simd;
 mod stop;
 mod tuning;
 
-pub use bound::{column_bound, flow_bound, quota_prices};
+pub use bound::{branching_bound, column_bound, flow_bound, quota_prices};
 pub use construct::{construct, construct_within, top_up};
 pub use exact::{Answer, Question, SideRow, SideRows, Term, solve_exactly};
 pub use optimizer::{Optimizer, Schedule};

@@ -36,6 +36,9 @@ pub struct LinearProgram {
     pub work: u64,
 }
 
+// SAFETY: a model is tied to no thread. HiGHS's only thread-local state is its scheduler, which each solve looks up anew.
+unsafe impl Send for LinearProgram {}
+
 impl LinearProgram {
     pub fn new() -> Self {
         let without_presolve = |mut model: Model| model.try_set_option("presolve", "off").ok().map(|()| model);

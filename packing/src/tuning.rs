@@ -96,6 +96,8 @@ pub const FIRST_PRICING_WORK: u64 = 100_000;
 pub const COLUMNS_A_ROUND: (usize, usize) = (20, 150);
 /// A round of pricing's work, and what each item adds. More finds better columns, in fewer and slower rounds.
 pub const PRICING_WORK: (u64, u64) = (20_000, 200);
+/// A bound, and the LP that is rounded, start with this many times that work. With less they creep up on their optimum.
+pub const PRICING_WORK_FACTOR: u64 = 4;
 /// A dive ends once its LP exceeds the cost to beat by this factor. The LP is not at its optimum, so 1 is too strict.
 pub const DIVE_CUTOFF: f64 = 1.002;
 /// A remainder of no more items is finished as an integer program, which is better than diving and far slower.
@@ -109,12 +111,58 @@ pub const INTEGER_WORK: u64 = 1000;
 pub const INTEGER_PRICING_WORK: u64 = 200_000;
 /// Pricing with this much work for one bin type spends as much again on a best-first search.
 pub const THOROUGH_PRICING: u64 = 1 << 18;
+/// For a bound, that search always follows, and the depth-first one gets only enough to list the loads of a small bin.
+pub fn bound_listing_work(work: u64) -> u64 {
+    work.min(2000 + work / 4)
+}
 /// What one item of one knapsack LP counts for in pricing's work, so that work follows time.
 pub const KNAPSACK_WORK: u64 = 30;
 /// The same for one branch of that search, beside its LP's items.
 pub const BRANCH_WORK: u64 = 240;
 /// A knapsack LP stops after this many pivots, with a looser bound.
 pub const MOST_PIVOTS: usize = 60;
+
+// Branch and price
+
+/// The first columns get the work divided by this, since the branches need most of it.
+pub const ROOT_WORK_DIVISOR: u64 = 8;
+/// Bin types are left out by prices that are checked to within this factor, with so many times a round's work. Nearer to
+/// 1 leaves out more of them, and takes longer to prove.
+pub const ROOT_SHARE: f64 = 1.0003;
+pub const ROOT_PRICING_FACTOR: u64 = 8;
+/// Each type's own knapsack then gets a round's work divided by this. One that it leaves undecided is kept.
+pub const FIXING_WORK_DIVISOR: u64 = 16;
+/// A count this near a whole number is not branched on.
+pub const WHOLE_COUNT: f64 = 1e-4;
+
+// Randomized rounding
+
+/// Its LP has a row for each item, and converges the slower the more of them share a bin. So it is used up to this many
+/// items, and while their square is no more than so many times the bins. Beyond, the search saves more for the work.
+pub const MOST_ROUNDED_ITEMS: usize = 300;
+pub const MOST_SQUARED_ITEMS_A_BIN: usize = 500;
+/// Its share of the default work, and of any work after that, by when it has little left to find.
+pub const ROUNDING_SHARE: f64 = 0.8;
+pub const LATE_ROUNDING_SHARE: f64 = 0.3;
+/// The LP's first columns get the work divided by this.
+pub const FIRST_COLUMNS_DIVISOR: u64 = 10;
+/// The LP's work in one step. Less rounds fresher solutions, and leaves cores waiting more often.
+pub const MASTER_STEP_WORK: u64 = 600_000;
+/// How many units of that LP's work take as long as one of the search's.
+pub const ROUNDED_LP_WORK: u64 = 2;
+/// Its pricing ends once a round of this much work finds no column.
+pub const MOST_ROUNDED_PRICING: u64 = 2_000_000;
+/// A step has this many tries for each task, or one for so much of the LP's last step, which keeps the other cores busy.
+pub const ROUNDINGS_A_TASK: usize = 2;
+pub const LP_WORK_A_ROUNDING: u64 = 150_000;
+/// A column's chance is cut at random by up to this share, and it is bought if that leaves more than a threshold which is
+/// drawn from this range. The greedy needs a fair remainder to pack well, so buying more is no better.
+pub const ROUNDING_NOISE: f64 = 0.7;
+pub const LEAST_CHANCE: (f64, f64) = (0.25, 0.4);
+/// A column is bought only if the items that are left make up this share of its worth. Less buys ill-filled bins.
+pub const LEAST_WORTH_LEFT: f64 = 0.97;
+/// The work of the search that mends a try: more tries against better ones.
+pub const ROUNDING_MENDING_WORK: u64 = 150_000;
 
 // Perfect packing
 
@@ -162,8 +210,9 @@ pub const RUINED_SHARE: (f64, f64) = (0.2, 0.6);
 /// The work and patience of the search that follows: more tries against better ones.
 pub const MENDING_WORK: u64 = 400_000;
 pub const MENDING_PATIENCE: u32 = 50;
-/// What one try counts for, with the greedy's part.
-pub const RECREATION_WORK: u64 = MENDING_WORK + 100_000;
+/// What the greedy's part of a try counts for, and the whole try.
+pub const REPACKING_WORK: u64 = 100_000;
+pub const RECREATION_WORK: u64 = MENDING_WORK + REPACKING_WORK;
 /// The next try starts from the result if that exceeds the best by no more than this factor. Higher drifts away.
 pub const RECREATION_THRESHOLD: f64 = 1.005;
 

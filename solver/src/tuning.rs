@@ -11,8 +11,10 @@ pub(crate) fn default_work(pods: usize) -> u64 {
 /// Without a time limit, a plan that is proven this near the optimum is not worth more work. Less is slower.
 pub(crate) const DEFAULT_GAP: f64 = 0.003;
 
-/// A search that ends above this gap gets its work once more, if that is no more than about half a second's.
+/// A search that ends above this gap gets half its work again, so many times, beside a branch and price that aims at
+/// the gap. Not if its work is more than about half a second's.
 pub(crate) const WIDE_GAP: f64 = 0.02;
+pub(crate) const WIDE_GAP_TURNS: usize = 2;
 pub(crate) const MOST_REPEATED_WORK: u64 = 100_000_000;
 
 /// The search that ends `fast`: too short to notice, and enough to mend the worst nodes.
@@ -80,7 +82,7 @@ pub(crate) const FLOW_TIME: f64 = 0.3;
 pub(crate) const COLUMN_BOUND_TIME: f64 = 0.25;
 /// The flow LP that is rounded gets the work divided by this. It gains little once the main bin types have entered.
 pub(crate) const FLOW_WORK_DIVISOR: u64 = 8;
-/// Work that the flow bound always gets, since its size follows the catalog too. Less loosens small inputs' bounds.
+/// Work that a bound always gets, since its size follows the catalog too. Less loosens small inputs' bounds.
 pub(crate) const LEAST_BOUND_WORK: u64 = 50_000_000;
 /// Up to this many groups of pods, a bound knows their conflicts and what their zone rules leave for one node. Those keep
 /// like pods from merging, which slows its LPs, the more so with quotas. A plan of many nodes is hardly held back by them.

@@ -1,4 +1,4 @@
-//! The bound of the LP over whole nodes.
+//! The LP over whole nodes: its bound, and the plans that are rounded from it.
 
 use std::time::{Duration, Instant};
 
@@ -35,4 +35,19 @@ fn it_converges_where_nodes_hold_many_pods_that_repel_each_other() {
     // Listing every load gives 8.707, and the flow LP 8.607.
     let bound = solve_generated("rules-300@120").summary.same_preferences_lower_bound.unwrap();
     assert!((8.70..8.7071).contains(&bound), "{bound}");
+}
+
+#[test]
+fn branching_narrows_the_gap_where_the_lp_buys_parts_of_large_nodes() {
+    // The LP alone gives 4.115, and no search has found less than 4.218.
+    let summary = solve_generated("fleet-200@108").summary;
+    let bound = summary.same_preferences_lower_bound.unwrap();
+    assert!(summary.hourly_cost <= 1.02 * bound && bound < 4.218, "{summary:?}");
+}
+
+#[test]
+fn rounding_the_lp_finds_a_mix_of_nodes_that_the_search_misses() {
+    // The search and the dive alone end 2% over the bound.
+    let summary = solve_generated("rules-1000@301").summary;
+    assert!(summary.hourly_cost < 1.013 * summary.same_preferences_lower_bound.unwrap(), "{summary:?}");
 }

@@ -3,8 +3,16 @@
 //! It finds what local search cannot where items are large next to their bins, so that all depends on which share one.
 
 mod best_first;
+mod branching;
 mod candidates;
+mod dive;
+mod growing;
 mod master;
 mod pricing;
+mod rounding;
 
-pub use master::{farley_bound, generate, suits_columns};
+pub use branching::branch_and_price;
+pub use dive::generate;
+pub use growing::GrowingMaster;
+pub use master::{farley_bound, suits_columns};
+pub use rounding::Fractional;

@@ -1,12 +1,12 @@
 //! The pricing problem: columns of one bin type that are worth more than it costs. A depth-first search finds some
-//! quickly. Where it cannot list them all, a best-first search follows, if there is work enough.
+//! quickly. Where it cannot list them all, a best-first search follows, for a bound or if there is work enough.
 
 use super::best_first::BestFirst;
 use super::candidates::{BestColumns, Candidate};
 use crate::knapsack::Knapsack;
 use crate::problem::{Bin, LimitCount, Load, Packing};
 use crate::stop::Stop;
-use crate::tuning::{KNAPSACK_WORK, THOROUGH_PRICING};
+use crate::tuning::{KNAPSACK_WORK, THOROUGH_PRICING, bound_listing_work};
 
 pub struct Priced {
     /// The best columns found, best first.
@@ -23,6 +23,8 @@ pub struct Request<'a> {
     pub cost: f64,
     pub columns: usize,
     pub work: u64,
+    /// The ceiling matters more than how many columns are found.
+    pub is_for_bound: bool,
     pub stop: Stop<'a>,
 }
 
@@ -67,11 +69,12 @@ pub fn price(packing: &Packing, bin_type: usize, request: &Request) -> Priced {
         work: 0,
         stop_at: 0,
     };
-    let complete = search.run(of_type.room, knapsack.prices.iter().sum(), request.work, request.stop);
+    let listing_work = if request.is_for_bound { bound_listing_work(request.work) } else { request.work };
+    let complete = search.run(of_type.room, knapsack.prices.iter().sum(), listing_work, request.stop);
     let (mut best, mut work) = (search.best, work + search.work);
     if complete {
         ceiling = ceiling.min(best.most());
-    } else if request.work >= THOROUGH_PRICING {
+    } else if request.is_for_bound || request.work >= THOROUGH_PRICING {
         let mut thorough = BestFirst::new(packing, bin_type, &candidates);
         ceiling = ceiling.min(thorough.run(&mut best, request.work, request.stop));
         work += thorough.work;

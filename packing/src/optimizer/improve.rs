@@ -1,5 +1,6 @@
 //! The steps that a caller can take to improve a solution.
 
+use super::rounding::Rounding;
 use super::rounds::{Division, Method, Rounds};
 use super::schedule::Schedule;
 use crate::flow_lp::round_flow;
@@ -17,6 +18,7 @@ pub struct Optimizer<'m> {
     bins: Vec<Bin>,
     saturated: Vec<bool>,
     seed: u64,
+    rounding: Rounding<'m>,
 }
 
 impl<'m> Optimizer<'m> {
@@ -24,11 +26,15 @@ impl<'m> Optimizer<'m> {
     pub fn new(packing: &Packing<'m>, bins: &[Bin], saturated: Vec<bool>, seed: u64) -> Self {
         let merged = Subset::of_bins(packing, bins);
         let bins = packing.catalog.with_unused(merged.lower(bins));
-        Self { merged, bins, saturated, seed }
+        Self { merged, bins, saturated, seed, rounding: Rounding::default() }
     }
 
     pub fn bins(&self) -> Vec<Bin> {
         self.merged.lift(&self.bins).into_iter().filter(|bin| !bin.contents.is_empty()).collect()
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.merged.packing.catalog.cost(&self.bins)
     }
 
     /// Starts over from the flow LP's mix of bins, if that is cheaper, at once or after a short search of both.
@@ -43,8 +49,10 @@ impl<'m> Optimizer<'m> {
         let are_few = |bins: &[Bin]| bins.iter().filter(|bin| catalog.is_new(bin)).count() <= MOST_RIVAL_BINS;
         // Limits make the LP slow, and its rounding seldom cheaper at once, so there the search does not wait for it.
         let starts_early = !packing.limits.is_empty() && are_few(&self.bins);
-        let (rounded, own) =
-            rayon::join(|| self.rounded_flow(work, stop), || starts_early.then(|| searched(&self.bins)));
+        let (rounded, own) = rayon::join(
+            || rounded_flow(packing, &self.bins, &self.saturated, work, stop),
+            || starts_early.then(|| searched(&self.bins)),
+        );
         let ratio = rounded.as_ref().map_or(f64::INFINITY, |bins| catalog.cost(bins) / catalog.cost(&self.bins));
         let (rival, own) = match rounded {
             Some(rounded) if ratio < RIVAL_RATIO && are_few(&rounded) && (starts_early || ratio >= 1.0) => {
@@ -55,21 +63,6 @@ impl<'m> Optimizer<'m> {
         if let Some(best) = own.into_iter().chain(rival).min_by(|a, b| catalog.cost(a).total_cmp(&catalog.cost(b))) {
             self.bins = best;
         }
-    }
-
-    /// With every existing bin. `None` if it leaves an item out or exceeds a quota.
-    fn rounded_flow(&self, work: u64, stop: Stop) -> Option<Vec<Bin>> {
-        let (packing, catalog) = (&self.merged.packing, self.merged.packing.catalog);
-        let before = catalog.quotas_after(&self.bins);
-        let used = catalog.quotas.iter().zip(&before).map(|(all, left)| all - left);
-        let least_used: Vec<i64> =
-            used.zip(&self.saturated).map(|(used, &saturated)| used * i64::from(saturated)).collect();
-        let rounded = round_flow(packing, &self.bins, &least_used, work, stop);
-        // Rounding ends with the greedy, which keeps the order of tiers.
-        let within_limits =
-            before.iter().zip(catalog.quotas_after(&rounded)).all(|(before, after)| after >= 0.min(*before));
-        let places_all = packing.left_out(&rounded).iter().all(|left| *left == 0);
-        (within_limits && places_all).then(|| catalog.with_unused(rounded))
     }
 
     /// Follows the schedule until it has spent this share of its work or, under a time limit, all the time. Stops once
@@ -87,10 +80,10 @@ impl<'m> Optimizer<'m> {
             && schedule.goes_on(&self.merged.packing, &rounds, enough(), until)
             && !stop.is_due()
         {
-            schedule.advance(&self.merged.packing, &mut rounds, enough(), stop);
+            schedule.advance(&self.merged.packing, &mut rounds, &mut self.rounding, enough(), stop);
             report(schedule.done(), rounds.cost());
         }
-        self.bins = rounds.bins;
+        (self.bins, self.seed) = (rounds.bins, rounds.rng.u64(..));
     }
 
     /// One short round of search, in two tasks. Existing bins that they have no room for sit it out.
@@ -101,4 +94,18 @@ impl<'m> Optimizer<'m> {
         rounds.play(Method::Search { work: work / 2, patience }, division, stop);
         self.bins = rounds.bins;
     }
+}
+
+/// With every existing bin. `None` if it leaves an item out or exceeds a quota.
+fn rounded_flow(packing: &Packing, bins: &[Bin], saturated: &[bool], work: u64, stop: Stop) -> Option<Vec<Bin>> {
+    let catalog = packing.catalog;
+    let before = catalog.quotas_after(bins);
+    let used = catalog.quotas.iter().zip(&before).map(|(all, left)| all - left);
+    let least_used: Vec<i64> = used.zip(saturated).map(|(used, &saturated)| used * i64::from(saturated)).collect();
+    let rounded = round_flow(packing, bins, &least_used, work, stop);
+    // Rounding ends with the greedy, which keeps the order of tiers.
+    let within_limits =
+        before.iter().zip(catalog.quotas_after(&rounded)).all(|(before, after)| after >= 0.min(*before));
+    let places_all = packing.left_out(&rounded).iter().all(|left| *left == 0);
+    (within_limits && places_all).then(|| catalog.with_unused(rounded))
 }

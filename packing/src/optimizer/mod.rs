@@ -1,6 +1,7 @@
 //! Improves a solution, by local search and column generation in turn.
 
 mod improve;
+mod rounding;
 mod rounds;
 mod schedule;
 

@@ -4,12 +4,15 @@
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use crate::column_generation::generate;
+use crate::column_generation::{Fractional, generate};
 use crate::local_search::{Allowances, improve, ruin_and_recreate};
 use crate::perfect::pack_perfectly;
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, PERFECT_WORK_DIVISOR, RECREATION_WORK, ROUND_WORK};
+use crate::tuning::{
+    BINS_IN_A_PART, COLUMN_WORK, MASTER_MOST_ITEMS, MASTER_WORK, MENDING_PATIENCE, PERFECT_WORK_DIVISOR,
+    RECREATION_WORK, REPACKING_WORK, ROUND_WORK, ROUNDING_MENDING_WORK,
+};
 
 /// Work is for each part, in the search's units.
 #[derive(Clone, Copy)]
@@ -85,6 +88,32 @@ impl<'a> Rounds<'a> {
         self.bins = reworked.chunks(copies).filter_map(cheapest).flatten().chain(idle).collect();
         self.played += 1;
         work.into_iter().sum::<u64>().max(1)
+    }
+
+    /// Rounds the LP's solution so many times, mends the last bins of each by a short search, and keeps the cheapest if it is
+    /// cheaper. Returns the mended bins of all, and the work done.
+    pub fn try_roundings(&mut self, fractional: &Fractional, tries: usize, stop: Stop) -> (Vec<Bin>, u64) {
+        let catalog = self.packing.catalog;
+        let allowed = Allowances { spare: catalog.quotas_after(&self.bins), saturated: self.saturated.to_vec() };
+        let seeds = Vec::from_iter((0..tries).map(|_| self.rng.u64(..)));
+        let method = Method::Search { work: ROUNDING_MENDING_WORK, patience: MENDING_PATIENCE };
+        let attempt = |seed: u64| {
+            let rng = &mut Rng::with_seed(seed);
+            let mut bins = fractional.round(self.packing, rng, stop)?;
+            let spare = Some(catalog.quotas_after(&bins)).filter(|left| allowed.permit(left))?;
+            let last = bins.split_off(bins.len().saturating_sub(BINS_IN_A_PART));
+            Some((bins, self.rework(&last, method, Allowances { spare, ..allowed.clone() }, rng, stop).0))
+        };
+        let results: Vec<_> = seeds.into_par_iter().with_max_len(1).filter_map(attempt).collect();
+        let mut columns = Vec::new();
+        for (mut bins, mended) in results {
+            bins.extend_from_slice(&mended);
+            columns.extend(mended);
+            if catalog.cost(&bins) < self.cost() - 1e-9 {
+                self.bins = catalog.with_unused(bins);
+            }
+        }
+        (columns, tries as u64 * (ROUNDING_MENDING_WORK + REPACKING_WORK))
     }
 
     /// The parts, and the existing bins that sit this round out.

@@ -1,17 +1,19 @@
 //! Which method plays the next round, and with how much work.
 
+use super::rounding::{Rounding, suits_rounding};
 use super::rounds::{Division, Method, Rounds, column_work};
 use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LEAST_BEFORE_STALL,
-    MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE, RECREATION_SHARE, RECREATION_TRIES,
-    RECREATION_WORK, ROUND_WORK, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
+    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LATE_ROUNDING_SHARE,
+    LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE, RECREATION_SHARE,
+    RECREATION_TRIES, RECREATION_WORK, ROUND_WORK, ROUNDING_SHARE, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
 };
 
-/// Column generation gets a turn whenever the search has had its share of work, which falls while turns pay. Where work
-/// is counted, it also waits until the search saves less for its work than the last turn did.
+/// Where randomized rounding suits, it gets a fixed share of the work. Elsewhere, and past the default work, column
+/// generation gets a turn whenever the search has had its share, which falls while turns pay. Where work is counted, it
+/// also waits until the search saves less for its work than the last turn did.
 pub struct Schedule {
     work: u64,
     timed: bool,
@@ -21,8 +23,9 @@ pub struct Schedule {
     /// The work that the search gets between turns, in halves of the last turn's work.
     search_share: u64,
     stale_rounds: u32,
-    /// The part of `spent` that went to ruin and recreate.
+    /// The parts of `spent` that went to ruin and recreate, and to randomized rounding.
     recreated: u64,
+    rounded: u64,
     /// What the last round of each method saved for its work. Before any turn, that of a turn is a guess.
     search_rate: f64,
     turn_rate: Option<f64>,
@@ -45,6 +48,7 @@ impl Schedule {
             search_share: 1,
             stale_rounds: 0,
             recreated: 0,
+            rounded: 0,
             search_rate: f64::INFINITY,
             turn_rate: None,
             history: None,
@@ -66,7 +70,12 @@ impl Schedule {
         // Rounds try items and bin types at random, so the more pairs there are, the longer a run of bad luck can be.
         let pairs = packing.items.len() as u64 * packing.catalog.types.len() as u64;
         let is_early = self.done() < LEAST_BEFORE_STALL || self.spent < WORK_A_PAIR * pairs;
-        let awaits_turn = || self.turns == 0 && rounds.is_mostly_new() && suits_columns(packing.catalog, &rounds.bins);
+        let awaits_turn = || {
+            self.turns == 0
+                && self.rounded == 0
+                && rounds.is_mostly_new()
+                && suits_columns(packing.catalog, &rounds.bins)
+        };
         match self.done() < until {
             true => is_early || cost > enough * FAR_FROM_ENOUGH || saving >= STALL_SAVING || awaits_turn(),
             false => until >= 1.0 && self.done() < MOST_EXTRA_WORK && saving >= EXTRA_WORK_SAVING,
@@ -74,15 +83,28 @@ impl Schedule {
     }
 
     /// Plays a round. A cost of `enough` would end the run.
-    pub(super) fn advance(&mut self, packing: &Packing, rounds: &mut Rounds, enough: f64, stop: Stop) {
+    pub(super) fn advance<'a>(
+        &mut self,
+        packing: &Packing<'a>,
+        rounds: &mut Rounds,
+        rounding: &mut Rounding<'a>,
+        enough: f64,
+        stop: Stop,
+    ) {
         self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
-        let mostly_new = rounds.is_mostly_new();
+        let (mostly_new, suits_rounding) = (rounds.is_mostly_new(), suits_rounding(packing, rounds));
+        let early = self.spent.min(self.work);
+        let for_rounding = ROUNDING_SHARE * early as f64 + LATE_ROUNDING_SHARE * (self.spent - early) as f64;
+        if suits_rounding && self.rounded as f64 <= for_rounding {
+            return self.round(packing, rounds, rounding, stop);
+        }
         let turn_rate = self.turn_rate.unwrap_or(SLOW_SEARCH * (rounds.cost() - enough) / self.work as f64);
         let may_pay = match self.timed {
             true => mostly_new || self.stale_rounds > 2,
             false => mostly_new && self.search_rate <= turn_rate && self.spent < self.work,
         };
-        if self.spent >= self.next_turn && may_pay && suits_columns(packing.catalog, &rounds.bins) {
+        let is_due = self.spent >= self.next_turn && (!suits_rounding || self.spent >= self.work);
+        if is_due && may_pay && suits_columns(packing.catalog, &rounds.bins) {
             self.turn(packing, rounds, stop);
         } else {
             self.search(rounds, stop);
@@ -93,8 +115,21 @@ impl Schedule {
         self.spent as f64 / self.work as f64
     }
 
+    fn tasks(&self) -> usize {
+        if self.timed { rayon::current_num_threads().max(2) } else { 2 }
+    }
+
+    fn round<'a>(&mut self, packing: &Packing<'a>, rounds: &mut Rounds, rounding: &mut Rounding<'a>, stop: Stop) {
+        let before = rounds.cost();
+        let used = rounding.step(packing, rounds, (self.work, self.tasks()), |rounds| self.search(rounds, stop), stop);
+        (self.spent, self.rounded) = (self.spent + used, self.rounded + used);
+        if rounds.cost() < before - 1e-9 {
+            self.stale_rounds = 0;
+        }
+    }
+
     fn search(&mut self, rounds: &mut Rounds, stop: Stop) {
-        let tasks = if self.timed { rayon::current_num_threads().max(2) } else { 2 };
+        let tasks = self.tasks();
         let is_stale = self.stale_rounds as usize >= rounds.bins.len().div_ceil(BINS_IN_A_PART).min(MOST_STALE_ROUNDS);
         let is_due = is_stale && (self.recreated as f64) < RECREATION_SHARE * self.spent as f64;
         match self.round_work(rounds, RECREATION_TRIES * RECREATION_WORK, 8) / RECREATION_WORK {

@@ -73,6 +73,11 @@ impl Bin {
     pub(crate) fn empty(bin_type: usize) -> Self {
         Self { bin_type: bin_type as u32, contents: Vec::new() }
     }
+
+    /// What its contents are worth at a price for each item.
+    pub(crate) fn worth(&self, prices: &[f64]) -> f64 {
+        self.contents.iter().map(|&(item, count)| prices[item as usize] * f64::from(count)).sum()
+    }
 }
 
 impl Catalog {

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use brute_force::{check, optimum};
 use instance::Instance;
-use podpack_packing::{Bin, Optimizer, Packing, Schedule, Stop, column_bound, construct, flow_bound};
+use podpack_packing::{Bin, Optimizer, Packing, Schedule, Stop, branching_bound, column_bound, construct, flow_bound};
 use rayon::prelude::*;
 
 const SEEDS: u64 = 300;
@@ -132,6 +132,23 @@ fn no_solution_costs_less_than_the_bound_where_only_limits_tell_items_apart() {
 }
 
 #[test]
+fn branching_proves_the_optimum_and_no_goal_above_it() {
+    let is_proved = |&(seed, many_types): &(u64, bool)| {
+        let instance = if many_types { Instance::with_types(seed, 40..=60) } else { Instance::random(seed) };
+        let (packing, optimum) = (instance.packing(), optimum(&instance.packing(), 0).unwrap());
+        for (excess, work) in [(1.001, AMPLE), (1.02, AMPLE), (1.3, AMPLE), (1.001, 100_000)] {
+            let bound = branching_bound(&packing, optimum * excess + 1e-3, work, NEVER);
+            assert!(bound <= optimum, "{seed}: {bound} for {optimum}");
+        }
+        let goal = 0.999 * optimum;
+        column_bound(&packing, 0.0, AMPLE, NEVER) < 0.99 * goal && branching_bound(&packing, goal, AMPLE, NEVER) >= goal
+    };
+    let cases = (0..SEEDS).into_par_iter().flat_map_iter(|seed| [(seed, false), (seed, true)]);
+    let proved = cases.filter(is_proved).count() as u64;
+    assert!(proved > SEEDS / 2, "{proved}");
+}
+
+#[test]
 fn the_bound_sees_the_room_that_very_many_services_of_one_size_waste() {
     let instance = Instance::with_pairs(1000);
     assert_eq!(column_bound(&instance.packing(), 0.0, AMPLE, NEVER).round(), 1000.0);
@@ -186,6 +203,7 @@ fn nothing_is_done_once_it_must_stop() {
     let (packing, stop) = (instance.packing(), Stop { flag: Some(&flag), ..NEVER });
     assert_eq!(construct(&packing, stop), []);
     assert_eq!((flow_bound(&packing, &[], AMPLE, stop), column_bound(&packing, 0.0, AMPLE, stop)), (0.0, 0.0));
+    assert_eq!(branching_bound(&packing, 12.0, AMPLE, stop), 0.0);
     let alone: Vec<Bin> = (0..36).map(|item| Bin { bin_type: 0, contents: vec![(item, 1)] }).collect();
     assert_eq!(improve(&packing, &alone, 0.0, u64::MAX / 128, stop), alone);
 }

@@ -193,6 +193,10 @@ impl Relaxation {
         self.bound(|packing| podpack_packing::column_bound(packing, proven.dollars(), work, clock.stop()))
     }
 
+    pub fn branching_bound(&self, goal: f64, work: u64, clock: Clock) -> Price {
+        self.bound(|packing| podpack_packing::branching_bound(packing, goal, work, clock.stop()))
+    }
+
     /// Its items are the groups.
     pub(super) fn packing(&self) -> Packing<'_> {
         Packing { catalog: &self.catalog, items: self.items.clone(), limits: self.limits.clone() }

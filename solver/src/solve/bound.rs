@@ -71,8 +71,16 @@ impl<'a> Bounder<'a> {
     }
 
     pub fn by_columns(&self, proven: Price, work: u64, clock: Clock) -> Price {
+        self.in_every_case(clock).column_bound(proven, work, clock)
+    }
+
+    pub fn by_branching(&self, goal: f64, work: u64, clock: Clock) -> Price {
+        self.in_every_case(clock).branching_bound(goal, work, clock)
+    }
+
+    fn in_every_case(&self, clock: Clock) -> Relaxation {
         let (options, case) = (self.catalog_options(self.scarce), self.only_case());
-        Relaxation::new(self.problem, &self.groups, options, clock, case.confiner()).column_bound(proven, work, clock)
+        Relaxation::new(self.problem, &self.groups, options, clock, case.confiner())
     }
 
     /// A bound, and perhaps a draft that is cheaper than `to_beat`. `None` unless there are few kinds of pod.

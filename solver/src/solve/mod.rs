@@ -3,6 +3,7 @@
 mod bound;
 mod commitments;
 mod earlier;
+mod effort;
 mod entry;
 mod exhaustive;
 mod optimize;

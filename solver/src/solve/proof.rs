@@ -73,6 +73,11 @@ impl<'a> Proof<'a> {
         self.same.by_columns(self.bound(), work, clock)
     }
 
+    /// Tries to prove that no plan costs less than `goal` dollars.
+    pub fn by_branching(&self, goal: f64, work: u64, clock: Clock) -> Price {
+        self.same.by_branching(goal, work, clock)
+    }
+
     /// Where there are few kinds of pod, looks for the optimum and for both bounds.
     pub fn solve_if_small(&mut self, incumbent: &mut Incumbent, clock: Clock) {
         let (gap, clock) = (self.options.gap.unwrap_or(0.0), clock.share(EXACT_TIME));
