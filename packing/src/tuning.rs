@@ -141,6 +141,8 @@ pub const WHOLE_COUNT: f64 = 1e-4;
 /// items, and while their square is no more than so many times the bins. Beyond, the search saves more for the work.
 pub const MOST_ROUNDED_ITEMS: usize = 300;
 pub const MOST_SQUARED_ITEMS_A_BIN: usize = 500;
+/// A shorter run would end before the LP has good columns.
+pub const LEAST_WORK_TO_ROUND: u64 = 4_000_000;
 /// Its share of the default work, and of any work after that, by when it has little left to find.
 pub const ROUNDING_SHARE: f64 = 0.8;
 pub const LATE_ROUNDING_SHARE: f64 = 0.3;

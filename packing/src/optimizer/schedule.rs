@@ -6,7 +6,7 @@ use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LATE_ROUNDING_SHARE,
+    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LATE_ROUNDING_SHARE, LEAST_WORK_TO_ROUND,
     LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE, RECREATION_SHARE,
     RECREATION_TRIES, RECREATION_WORK, ROUND_WORK, ROUNDING_SHARE, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
 };
@@ -92,7 +92,8 @@ impl Schedule {
         stop: Stop,
     ) {
         self.history.iter_mut().for_each(|history| history.push((self.spent, rounds.cost())));
-        let (mostly_new, suits_rounding) = (rounds.is_mostly_new(), suits_rounding(packing, rounds));
+        let mostly_new = rounds.is_mostly_new();
+        let suits_rounding = (self.timed || self.work >= LEAST_WORK_TO_ROUND) && suits_rounding(packing, rounds);
         let early = self.spent.min(self.work);
         let for_rounding = ROUNDING_SHARE * early as f64 + LATE_ROUNDING_SHARE * (self.spent - early) as f64;
         if suits_rounding && self.rounded as f64 <= for_rounding {
