@@ -48,6 +48,10 @@ pub(crate) const EXHAUSTIVE_SPOT_MARKETS: usize = 16;
 
 /// The exact methods' work on a small problem, up to half a second. With less, fewer optima are proved.
 pub(crate) const EXACT_WORK: u64 = 25_000_000;
+/// Beyond a few dozen pods they seldom finish, and the search has yet to follow, so they get half.
+pub(crate) fn exact_work(pods: usize) -> u64 {
+    if pods <= 64 { EXACT_WORK } else { EXACT_WORK / 2 }
+}
 /// The same for `fast`: a few milliseconds.
 pub(crate) const FAST_EXACT_WORK: u64 = 500_000;
 /// The same under a time limit, which also limits the memory that they take.

@@ -40,10 +40,11 @@ impl<'m> Optimizer<'m> {
     /// Starts over from the flow LP's mix of bins, if that is cheaper, at once or after a short search of both.
     pub fn restart_from_flow(&mut self, work: u64, stop: Stop) {
         let (packing, catalog) = (&self.merged.packing, self.merged.packing.catalog);
-        let method = Method::Search { work: ROUND_WORK.min(work / 4), patience: PATIENCE };
-        let searched = |bins: &[Bin]| {
+        let searched = |bins: &[Bin], tasks: usize| {
+            let copies = if bins.len() <= BINS_IN_A_PART { tasks as u64 } else { 1 };
+            let method = Method::Search { work: ROUND_WORK.min(work / 4) / copies, patience: PATIENCE };
             let mut rounds = Rounds::new(packing, &self.saturated, bins.to_vec(), self.seed);
-            (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, Division::new(BINS_IN_A_PART, 1), stop));
+            (0..RIVAL_ROUNDS).for_each(|_| _ = rounds.play(method, Division::new(BINS_IN_A_PART, tasks), stop));
             rounds.bins
         };
         let are_few = |bins: &[Bin]| bins.iter().filter(|bin| catalog.is_new(bin)).count() <= MOST_RIVAL_BINS;
@@ -51,12 +52,16 @@ impl<'m> Optimizer<'m> {
         let starts_early = !packing.limits.is_empty() && are_few(&self.bins);
         let (rounded, own) = rayon::join(
             || rounded_flow(packing, &self.bins, &self.saturated, work, stop),
-            || starts_early.then(|| searched(&self.bins)),
+            || starts_early.then(|| searched(&self.bins, 1)),
         );
         let ratio = rounded.as_ref().map_or(f64::INFINITY, |bins| catalog.cost(bins) / catalog.cost(&self.bins));
         let (rival, own) = match rounded {
             Some(rounded) if ratio < RIVAL_RATIO && are_few(&rounded) && (starts_early || ratio >= 1.0) => {
-                rayon::join(|| Some(searched(&rounded)), || own.or_else(|| Some(searched(&self.bins))))
+                // A search that started early has left its core free.
+                rayon::join(
+                    || Some(searched(&rounded, 1 + usize::from(starts_early))),
+                    || own.or_else(|| Some(searched(&self.bins, 1))),
+                )
             }
             rounded => (rounded.filter(|_| ratio < 1.0), own),
         };

@@ -6,9 +6,10 @@ use crate::column_generation::suits_columns;
 use crate::problem::Packing;
 use crate::stop::Stop;
 use crate::tuning::{
-    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LATE_ROUNDING_SHARE, LEAST_WORK_TO_ROUND,
-    LEAST_BEFORE_STALL, MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE, RECREATION_SHARE,
-    RECREATION_TRIES, RECREATION_WORK, ROUND_WORK, ROUNDING_SHARE, SLOW_SEARCH, STALL_SAVING, WORK_A_PAIR,
+    BINS_IN_A_PART, BINS_TO_RECREATE, COLUMN_PART_SIZES, EXTRA_WORK_SAVING, FAR_FROM_ENOUGH, LATE_ROUNDING_SHARE,
+    LEAST_BEFORE_STALL, LEAST_WORK_TO_ROUND, MASTER_MOST_ITEMS, MOST_EXTRA_WORK, MOST_STALE_ROUNDS, PATIENCE,
+    RECREATION_SHARE, RECREATION_TRIES, RECREATION_WORK, ROUND_WORK, ROUNDING_SHARE, SLOW_SEARCH, STALL_SAVING,
+    WORK_A_PAIR,
 };
 
 /// Where randomized rounding suits, it gets a fixed share of the work. Elsewhere, and past the default work, column
@@ -96,7 +97,7 @@ impl Schedule {
         let suits_rounding = (self.timed || self.work >= LEAST_WORK_TO_ROUND) && suits_rounding(packing, rounds);
         let early = self.spent.min(self.work);
         let for_rounding = ROUNDING_SHARE * early as f64 + LATE_ROUNDING_SHARE * (self.spent - early) as f64;
-        if suits_rounding && self.rounded as f64 <= for_rounding {
+        if suits_rounding && (self.rounded as f64) < for_rounding {
             return self.round(packing, rounds, rounding, stop);
         }
         let turn_rate = self.turn_rate.unwrap_or(SLOW_SEARCH * (rounds.cost() - enough) / self.work as f64);

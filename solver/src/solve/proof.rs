@@ -8,7 +8,7 @@ use crate::clock::Clock;
 use crate::options::Options;
 use crate::ranking::Incumbent;
 use crate::rules::complete;
-use crate::tuning::{EXACT_TIME, EXACT_WORK, LEAST_BOUND_WORK, TIMED_EXACT_WORK, default_work};
+use crate::tuning::{EXACT_TIME, EXACT_WORK, LEAST_BOUND_WORK, TIMED_EXACT_WORK, default_work, exact_work};
 
 pub(super) struct Proof<'a> {
     problem: &'a Problem,
@@ -83,7 +83,7 @@ impl<'a> Proof<'a> {
         let (gap, clock) = (self.options.gap.unwrap_or(0.0), clock.share(EXACT_TIME));
         let work = match clock.remaining() {
             Some(_) => TIMED_EXACT_WORK,
-            None => (EXACT_WORK as f64 * clock.effort()) as u64,
+            None => (exact_work(self.same.pods()) as f64 * clock.effort()) as u64,
         };
         self.look_for_optimum(incumbent, work, clock);
         if let Some((bounder, known)) = &mut self.as_many {
