@@ -184,6 +184,10 @@ impl Problem {
         self.census.identities[class as usize].spec.priority
     }
 
+    pub fn has_one_weight(&self) -> bool {
+        self.snapshot.pools.windows(2).all(|pair| pair[0].weight == pair[1].weight)
+    }
+
     pub fn weight_of(&self, offering: Target) -> i32 {
         self.snapshot.pools[self.offerings.list[offering].pool as usize].weight
     }

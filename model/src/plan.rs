@@ -222,6 +222,13 @@ pub struct Placement {
     pub relaxed: Vec<Text>,
 }
 
+impl Placement {
+    /// Of a pending pod that keeps all its preferences.
+    pub fn new(pod: Text, node: Text) -> Self {
+        Self { pod, node, from: None, relaxed: Vec::new() }
+    }
+}
+
 /// A pod that has no place.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

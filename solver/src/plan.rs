@@ -3,12 +3,17 @@
 use ahash::{AHashMap, AHashSet};
 use podpack_encoder::{Problem, Target};
 use podpack_model::{Deadline, Placement, Plan, PlannedNode, Price, Text};
+use rayon::prelude::*;
 
 use crate::cost;
+use crate::draft::Step;
 use crate::explain;
 use crate::ranking::PlanScore;
 use crate::reliance::Reliance;
 use crate::rules::{Valid, alternatives};
+
+/// Fewer are not worth handing to another thread.
+const PLACEMENTS_A_TASK: usize = 2048;
 
 pub(crate) fn write(problem: &Problem, valid: &Valid, deadline: &Deadline) -> Plan {
     let (mut plan, alternatives) =
@@ -27,16 +32,12 @@ fn without_alternatives(problem: &Problem, valid: &Valid, deadline: &Deadline) -
         snapshot.nodes.iter().map(|node| &node.name).chain(plan.nodes.iter().map(|node| &node.name)).collect();
     let mut unnamed: Vec<_> =
         problem.census.identities[..problem.classes.len()].iter().map(|class| class.pods.iter()).collect();
-    plan.placements.reserve(draft.steps.len());
-    for step in &draft.steps {
-        let mut placement = Placement::default();
-        placement.node = names[step.node as usize].clone();
-        placement.pod = unnamed[step.class as usize]
-            .next()
-            .map(|&pod| snapshot.pending[pod as usize].id.clone())
-            .unwrap_or_default();
-        plan.placements.push(placement);
-    }
+    let pods = Vec::from_iter(draft.steps.iter().map(|step| unnamed[step.class as usize].next()));
+    let place = |(pod, step): (Option<&u32>, &Step)| {
+        let id = pod.map(|&pod| snapshot.pending[pod as usize].id.clone());
+        Placement::new(id.unwrap_or_default(), names[step.node as usize].clone())
+    };
+    plan.placements = pods.into_par_iter().zip(&draft.steps).with_min_len(PLACEMENTS_A_TASK).map(place).collect();
     for &(step, preference) in &valid.given_up {
         let class = &problem.classes[draft.steps[step as usize].class as usize];
         plan.placements[step as usize].relaxed.push(class.preferences[preference as usize].kind.name().into());

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use podpack_encoder::{Problem, Target};
-use podpack_packing::{Bin, BinType, Catalog, Item, Optimizer, Packing, Subset, construct, construct_within, top_up};
+use podpack_packing::{
+    Bin, BinType, Catalog, Item, Optimizer, Packing, Stop, Subset, construct, construct_within, top_up,
+};
 
 use super::catalog::CatalogOptions;
 use super::from_draft::pins_of;
@@ -25,6 +27,8 @@ pub(crate) struct Attempt<'p> {
     /// Some limit, reservation or spot cap is used up.
     pub scarce: bool,
     spot_cap: Option<SpotCap>,
+    /// What a restart from the flow LP with this much work makes of the bins, if that is known already.
+    restarted: Option<(u64, Vec<Bin>)>,
 }
 
 impl<'p> Attempt<'p> {
@@ -64,7 +68,7 @@ impl<'p> Attempt<'p> {
         let (rest, unused) = (Subset::new(&packing, (0..).zip(left).collect()), catalog.unused(&bins));
         let mut quotas = catalog.quotas_after(&bins);
         bins.extend(rest.lift(&construct_within(&rest.packing, &unused, &mut quotas, clock.stop())));
-        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed, scarce: true, spot_cap })
+        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed, scarce: true, spot_cap, restarted: None })
     }
 
     pub fn pods(&self) -> usize {
@@ -123,7 +127,7 @@ impl<'p> Attempt<'p> {
         if let Some(wider) = (scarce && !clock.is_up()).then(|| survey(true)).filter(is_wider) {
             (bins, catalog) = (pack(&wider), wider);
         }
-        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed: 0, scarce, spot_cap })
+        (!clock.is_up()).then_some(Self { lowering, catalog, bins, fixed: 0, scarce, spot_cap, restarted: None })
     }
 
     /// Runs one of the optimizer's steps on the bins, within the weights.
@@ -142,6 +146,20 @@ impl<'p> Attempt<'p> {
         let mut optimizer = Optimizer::new(&packing, &loose, saturated, seed);
         step(&mut optimizer);
         self.bins.extend(optimizer.bins());
+    }
+
+    pub fn restart_from_flow(&mut self, seed: u64, work: u64, clock: Clock, stop: Stop) {
+        match self.restarted.take().filter(|restarted| restarted.0 == work) {
+            Some((_, bins)) => self.bins = bins,
+            None => self.refine(seed, clock, |optimizer| optimizer.restart_from_flow(work, stop)),
+        }
+    }
+
+    /// Works that step out, but leaves the bins as they are until it is taken. There must be no weights to hold.
+    pub fn restart_ahead(&mut self, seed: u64, work: u64, clock: Clock, stop: Stop) {
+        let before = self.bins.clone();
+        self.restart_from_flow(seed, work, clock, stop);
+        self.restarted = Some((work, std::mem::replace(&mut self.bins, before))).filter(|_| !stop.is_due());
     }
 
     /// A short search of the new nodes that were bought last, which are the worst filled.

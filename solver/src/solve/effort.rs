@@ -38,18 +38,25 @@ impl Effort<'_> {
     }
 
     /// The cost that ends the search.
-    fn enough(&self, bound: Price) -> f64 {
+    pub fn enough(&self, bound: Price) -> f64 {
         bound.dollars() * (1.0 + self.gap()) + 1e-9
     }
 
     pub fn restart_from_flow(&self, attempts: &mut [Attempt], is_needless: &AtomicBool) {
-        let work = if self.is_timed() { u64::MAX } else { self.work / FLOW_WORK_DIVISOR };
         for attempt in attempts.iter_mut().take_while(|_| !is_needless.load(Ordering::Relaxed)) {
-            attempt.refine(self.options.seed, self.clock, |optimizer| {
-                let stop = Stop { step_flag: Some(is_needless), ..self.clock.share(FLOW_TIME).stop() };
-                optimizer.restart_from_flow(work, stop)
-            });
+            let (work, stop) = self.for_flow(is_needless);
+            attempt.restart_from_flow(self.options.seed, work, self.clock, stop);
         }
+    }
+
+    pub fn restart_ahead(&self, attempt: &mut Attempt, is_needless: &AtomicBool) {
+        let (work, stop) = self.for_flow(is_needless);
+        attempt.restart_ahead(self.options.seed, work, self.clock, stop);
+    }
+
+    fn for_flow<'s>(&'s self, is_needless: &'s AtomicBool) -> (u64, Stop<'s>) {
+        let work = if self.is_timed() { u64::MAX } else { self.work / FLOW_WORK_DIVISOR };
+        (work, Stop { step_flag: Some(is_needless), ..self.clock.share(FLOW_TIME).stop() })
     }
 
     /// Optimizes until the cost is near enough the bound, which the `first` attempt raises meanwhile.

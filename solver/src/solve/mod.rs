@@ -6,6 +6,7 @@ mod earlier;
 mod effort;
 mod entry;
 mod exhaustive;
+mod head_start;
 mod optimize;
 mod parts;
 mod proof;

@@ -15,18 +15,20 @@ use crate::ranking::{Incumbent, PlanScore};
 use crate::rules::complete;
 use crate::tuning::{EXHAUSTIVE_TIME, FLOW_TIME, default_work};
 
-/// Returns the proof, which is about the incumbent as it stood at some step.
+/// Returns the proof, which is about the incumbent as it stood at some step. It takes up an `earlier` one that holds.
 pub(super) fn optimize<'a>(
     problem: &'a Problem,
     incumbent: &mut Incumbent,
     mut attempts: Vec<Attempt>,
+    earlier: Option<Proof<'a>>,
     options: &'a Options,
     clock: Clock,
 ) -> Proof<'a> {
     let is_best =
         !options.skip_exhaustive_search && search_exhaustively(problem, incumbent, clock.share(EXHAUSTIVE_TIME));
     let scarce = attempts.iter().any(|attempt| attempt.scarce);
-    let mut proof = Proof::about(problem, incumbent, options, scarce, is_best);
+    let earlier = earlier.filter(|proof| !scarce && !is_best && proof.holds_for(incumbent));
+    let mut proof = earlier.unwrap_or_else(|| Proof::about(problem, incumbent, options, scarce, is_best));
     if is_own_bound(problem, &incumbent.score, is_best) {
         proof.raise(incumbent.score.cost);
         return proof;
@@ -62,6 +64,5 @@ pub(super) fn optimize<'a>(
 
 /// The best plan is also the cheapest, unless weights or preferences outrank its cost.
 fn is_own_bound(problem: &Problem, score: &PlanScore, is_best: bool) -> bool {
-    let one_weight = problem.snapshot.pools.windows(2).all(|pair| pair[0].weight == pair[1].weight);
-    is_best && one_weight && score.given_up == 0 || score.cost == Price(0)
+    is_best && problem.has_one_weight() && score.given_up == 0 || score.cost == Price(0)
 }

@@ -58,7 +58,7 @@ impl<'a> Proof<'a> {
     }
 
     pub fn raise_by_flow(&mut self, clock: Clock) {
-        if clock.is_up() {
+        if self.has_flow_bound || clock.is_up() {
             return;
         }
         let work = LEAST_BOUND_WORK + default_work(self.same.pods());
@@ -121,8 +121,7 @@ impl<'a> Proof<'a> {
             self.bound = (!self.options.skip_exact_methods).then(exactly).flatten().map_or(Price(0), |found| found.0);
         }
         let lacks_one = self.as_many.as_ref().is_some_and(|as_many| as_many.1 == Price(0));
-        if !self.has_flow_bound && (lacks_one || !self.is_within(incumbent.score.cost, self.options.gap.unwrap_or(0.0)))
-        {
+        if lacks_one || !self.is_within(incumbent.score.cost, self.options.gap.unwrap_or(0.0)) {
             self.raise_by_flow(clock);
         }
         // A bound of zero is what an LP that was stopped gives, too.

@@ -37,8 +37,7 @@ fn write(problem: &Problem, mut passes: Passes, deadline: &Deadline) -> Plan {
     let mut placed = vec![false; pending.len()];
     for binding in &passes.bindings {
         let (pod, class) = (passes.pods[binding.place as usize] as usize, binding.class);
-        let mut placement = Placement::default();
-        (placement.pod, placement.node) = (pending[pod].id.clone(), names[binding.host as usize].clone());
+        let mut placement = Placement::new(pending[pod].id.clone(), names[binding.host as usize].clone());
         if let Some(node) = known[binding.host as usize] {
             let target = draft.target(problem, node);
             let preferences = problem.classes[class as usize].preferences.iter();

@@ -4,6 +4,7 @@ use podpack_encoder::Problem;
 use podpack_model::Plan;
 
 use super::earlier::Amendments;
+use super::head_start::HeadStart;
 use super::optimize::optimize;
 use super::proof::Proof;
 use crate::clock::Clock;
@@ -26,19 +27,24 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
     let amend = |plan: &Plan| Amendments::of(problem, plan, options, steps.first_clock);
     // An amended plan that is proven near enough needs no fresh packing, so that waits for the proof.
     let proves_first = options.strategy == Strategy::Optimize && options.earlier.is_some();
+    let optimizes_afresh = options.strategy == Strategy::Optimize && !proves_first;
+    let head_start = optimizes_afresh.then(|| HeadStart::new(problem, options, clock)).flatten();
     let baseline = || {
+        head_start.iter().for_each(HeadStart::begin_baseline);
         let incumbent = Incumbent::from_reference(problem, options);
-        let proof = (proves_first && incumbent.score.is_complete()).then(|| steps.prove(&incumbent, false));
+        let proves = (proves_first || head_start.is_some()) && incumbent.score.is_complete();
+        let proof = proves.then(|| steps.prove(&incumbent, false));
+        head_start.iter().for_each(|it| it.end_baseline(proof.as_ref()));
         (incumbent, proof)
     };
     let ((first, (mut incumbent, mut proof)), mut amendments) = rayon::join(
-        || rayon::join(|| (!proves_first).then(|| steps.pack_afresh(None)), baseline),
+        || rayon::join(|| (!proves_first).then(|| steps.pack_afresh(None, head_start.as_ref())), baseline),
         || options.earlier.as_deref().and_then(amend),
     );
     if let Some(amended) = amendments.as_ref().and_then(|it| steps.keep_if_proven(&incumbent, it, &mut proof)) {
         return amended;
     }
-    let first = first.unwrap_or_else(|| steps.pack_afresh(None));
+    let first = first.unwrap_or_else(|| steps.pack_afresh(None, None));
     if let Some(earlier) = earlier {
         incumbent.offer(complete(problem, earlier));
     }
@@ -55,9 +61,9 @@ pub(crate) fn pack<'p>(problem: &'p Problem, options: &Options, clock: Clock, ea
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
         return incumbent;
     };
-    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, &attempts, proof);
+    let keep = |amendments| steps.keep_if_near_enough(&mut incumbent, amendments, &attempts, &mut proof);
     let proof = amendments.as_mut().and_then(keep).unwrap_or_else(|| {
-        let proof = optimize(problem, &mut incumbent, attempts, options, clock);
+        let proof = optimize(problem, &mut incumbent, attempts, proof, options, clock);
         amendments.iter().for_each(|amendments| _ = amendments.prefer(&mut incumbent));
         proof
     });
@@ -96,22 +102,22 @@ impl<'p> Steps<'p> {
         incumbent: &mut Incumbent,
         amendments: &mut Amendments,
         attempts: &[Attempt],
-        proof: Option<Proof<'p>>,
+        proof: &mut Option<Proof<'p>>,
     ) -> Option<Proof<'p>> {
         let earlier = &self.options.earlier.as_deref()?.summary;
         let gap =
             self.options.trusted_gap(earlier.hourly_cost, earlier.same_preferences_lower_bound.or(earlier.lower_bound));
         let scarce = attempts.iter().any(|attempt| attempt.scarce);
-        let mut proof = proof.filter(|proof| !scarce && proof.holds_for(incumbent));
+        proof.take_if(|proof| scarce || !proof.holds_for(incumbent));
         let mut is_enough = |amendments: &Amendments| {
             amendments.prefer(incumbent)
                 && proof.get_or_insert_with(|| self.prove(incumbent, scarce)).is_within(incumbent.score.cost, gap)
         };
         if is_enough(amendments) {
-            return proof;
+            return proof.take();
         }
         amendments.move_a_few(self.problem, self.options, self.clock);
-        if is_enough(amendments) { proof } else { None }
+        if is_enough(amendments) { proof.take() } else { None }
     }
 
     fn prove(&self, incumbent: &Incumbent, scarce: bool) -> Proof<'p> {
@@ -120,10 +126,12 @@ impl<'p> Steps<'p> {
         proof
     }
 
-    fn pack_afresh(&self, spot_cpu: Option<i64>) -> Option<(Attempt<'p>, Valid)> {
+    fn pack_afresh(&self, spot_cpu: Option<i64>, head_start: Option<&HeadStart>) -> Option<(Attempt<'p>, Valid)> {
         let mut attempt = Attempt::afresh(self.problem, spot_cpu, self.first_clock)?;
         attempt.polish(self.options.seed, self.clock);
-        let valid = complete(self.problem, attempt.draft());
+        let draft = attempt.draft();
+        let go_on = || head_start.map(|it| it.after_packing(&mut attempt));
+        let (valid, _) = rayon::join(|| complete(self.problem, draft), go_on);
         Some((attempt, valid))
     }
 
@@ -151,7 +159,7 @@ impl<'p> Steps<'p> {
     fn pack_under_spot_caps(&self, incumbent: &mut Incumbent, mut allowed: Option<i64>) {
         for round in 1..=SPOT_CAP_ROUNDS {
             let cap = allowed.map(|allowed| if round < SPOT_CAP_ROUNDS { allowed } else { 0 });
-            let Some((capped, valid)) = cap.and_then(|cap| self.pack_afresh(Some(cap))) else { return };
+            let Some((capped, valid)) = cap.and_then(|cap| self.pack_afresh(Some(cap), None)) else { return };
             allowed = spot_share::exceeded(self.problem, &capped.draft());
             incumbent.offer(valid);
         }
