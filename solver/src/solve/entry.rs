@@ -59,9 +59,9 @@ fn plan_for(
     if let Some(allowed) = spot_share::allowed(&problem, &best.draft) {
         problem.offerings.cap_spot_markets(allowed);
     }
-    let mut plan = plan::write(&problem, &best, &options.deadline);
+    let bills = || [lower_bound, same_preferences_bound].map(|bound| Some(cost::least_bill(snapshot, bound?)));
+    let (mut plan, bills) = rayon::join(|| plan::write(&problem, &best, &options.deadline), bills);
     plan::add_baseline(&mut plan, &baseline);
-    plan.summary.lower_bound = lower_bound.map(|bound| cost::least_bill(snapshot, bound));
-    plan.summary.same_preferences_lower_bound = same_preferences_bound.map(|bound| cost::least_bill(snapshot, bound));
+    [plan.summary.lower_bound, plan.summary.same_preferences_lower_bound] = bills;
     Ok(plan)
 }
