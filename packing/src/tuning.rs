@@ -161,6 +161,8 @@ pub const LP_WORK_A_ROUNDING: u64 = 150_000;
 /// drawn from this range. The greedy needs a fair remainder to pack well, so buying more is no better.
 pub const ROUNDING_NOISE: f64 = 0.7;
 pub const LEAST_CHANCE: (f64, f64) = (0.25, 0.4);
+/// Only a column's last so many copies are drawn. With more, the greedy's part outgrows the search that mends it.
+pub const DRAWN_COPIES: usize = 3;
 /// A column is bought only if the items that are left make up this share of its worth. Less buys ill-filled bins.
 pub const LEAST_WORTH_LEFT: f64 = 0.97;
 /// The work of the search that mends a try: more tries against better ones.

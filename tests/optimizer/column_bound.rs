@@ -51,3 +51,10 @@ fn rounding_the_lp_finds_a_mix_of_nodes_that_the_search_misses() {
     let summary = solve_generated("rules-1000@301").summary;
     assert!(summary.hourly_cost < 1.013 * summary.same_preferences_lower_bound.unwrap(), "{summary:?}");
 }
+
+#[test]
+fn a_search_does_not_stall_while_the_lp_is_falling() {
+    // No early rounding saves anything, and stopping there leaves 1%.
+    let summary = solve_generated("capped-2000@2").summary;
+    assert!(summary.hourly_cost < 1.007 * summary.same_preferences_lower_bound.unwrap(), "{summary:?}");
+}

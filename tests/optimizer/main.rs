@@ -169,9 +169,20 @@ fn scarce_room_goes_to_the_higher_priority() {
 #[test]
 fn the_plan_is_the_same_on_any_number_of_threads() {
     let cluster = many_services();
+    assert_same_on_more_threads(|| cluster.solve(Strategy::Optimize));
+}
+
+#[test]
+fn steps_that_start_early_or_run_side_by_side_leave_the_plan_the_same() {
+    // The bound calls the early rounding off in the first, and not in the second. The third ends in branch and price.
+    for name in ["plain-5000@1", "fleet-1000@301", "fleet-200@108"] {
+        assert_same_on_more_threads(|| solve_generated(name));
+    }
+}
+
+fn assert_same_on_more_threads(solve: impl Fn() -> podpack_model::Plan + Sync) {
     let [one, three] = [1, 3].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let mut plan = pool.install(|| cluster.solve(Strategy::Optimize));
+        let mut plan = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(&solve);
         plan.summary.solve_seconds = 0.0;
         plan
     });

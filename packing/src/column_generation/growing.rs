@@ -12,7 +12,7 @@ pub struct GrowingMaster<'a> {
     master: Master<'a>,
     pricing_effort: u64,
     /// Pricing finds no more columns.
-    has_converged: bool,
+    pub has_converged: bool,
 }
 
 impl<'a> GrowingMaster<'a> {
@@ -40,7 +40,11 @@ impl<'a> GrowingMaster<'a> {
             if self.has_converged || master.work() >= until {
                 let amounts = master.columns.iter().zip(&master.program.values[master.left.len()..]);
                 let used = amounts.filter(|it| *it.1 > TOLERANCE).map(|(bin, amount)| (bin.clone(), *amount));
-                return Some(Fractional { used: used.collect(), prices: master.prices() });
+                return Some(Fractional {
+                    used: used.collect(),
+                    prices: master.prices(),
+                    cost: master.program.objective,
+                });
             }
             let (added, most) =
                 master.add_priced(&master.prices(), 1.0 + TOLERANCE, columns, self.pricing_effort, stop);

@@ -6,13 +6,14 @@ use fastrand::Rng;
 use crate::construct::construct_within;
 use crate::problem::{Bin, Packing, Subset};
 use crate::stop::Stop;
-use crate::tuning::{LEAST_CHANCE, LEAST_WORTH_LEFT, ROUNDING_NOISE};
+use crate::tuning::{DRAWN_COPIES, LEAST_CHANCE, LEAST_WORTH_LEFT, ROUNDING_NOISE};
 
 /// A solution of the master LP.
 pub struct Fractional {
     /// The columns that it uses, and how much of each.
     pub(super) used: Vec<(Bin, f64)>,
     pub(super) prices: Vec<f64>,
+    pub cost: f64,
 }
 
 impl Fractional {
@@ -43,7 +44,9 @@ impl Fractional {
     fn draw(&self, rng: &mut Rng) -> impl Iterator<Item = &Bin> + use<'_> {
         let mut draws = Vec::new();
         for (column, amount) in &self.used {
-            let chances = (0..amount.ceil() as u32).map(|copy| (amount - f64::from(copy)).min(1.0));
+            let sure = (amount.ceil() as usize).saturating_sub(DRAWN_COPIES);
+            draws.extend(std::iter::repeat_n((1.0, column), sure));
+            let chances = (sure..amount.ceil() as usize).map(|copy| (amount - copy as f64).min(1.0));
             draws.extend(chances.map(|chance| (chance * (1.0 - ROUNDING_NOISE * rng.f64()), column)));
         }
         draws.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -82,7 +82,7 @@ impl<'m> Optimizer<'m> {
     ) {
         let mut rounds = Rounds::new(&self.merged.packing, &self.saturated, std::mem::take(&mut self.bins), self.seed);
         while rounds.cost() > enough()
-            && schedule.goes_on(&self.merged.packing, &rounds, enough(), until)
+            && schedule.goes_on(&self.merged.packing, &rounds, &self.rounding, enough(), until)
             && !stop.is_due()
         {
             schedule.advance(&self.merged.packing, &mut rounds, &mut self.rounding, enough(), stop);

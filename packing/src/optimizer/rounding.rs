@@ -6,7 +6,7 @@ use crate::problem::{Bin, Packing};
 use crate::stop::Stop;
 use crate::tuning::{
     FIRST_COLUMNS_DIVISOR, LP_WORK_A_ROUNDING, MASTER_STEP_WORK, MOST_ROUNDED_ITEMS, MOST_SQUARED_ITEMS_A_BIN,
-    ROUNDINGS_A_TASK,
+    ROUNDINGS_A_TASK, STALL_SAVING,
 };
 
 /// What it finds is the mix of bin types. With one type, the dive and perfect packing do better.
@@ -27,6 +27,12 @@ pub struct Rounding<'a> {
 }
 
 impl<'a> Rounding<'a> {
+    /// Whether its LP is well under this cost, and still falling.
+    pub fn is_promising(&self, cost: f64) -> bool {
+        self.master.as_ref().is_some_and(|master| !master.has_converged)
+            && self.fractional.as_ref().is_some_and(|it| it.cost < cost * (1.0 - STALL_SAVING))
+    }
+
     /// One step of a run that has `all_work`. Until the LP has a solution, `search` goes on beside it. Returns the work
     /// of all but that.
     pub fn step(

@@ -62,7 +62,14 @@ impl Schedule {
     }
 
     /// Whether to play another round, with this share of the work to spend.
-    pub(super) fn goes_on(&self, packing: &Packing, rounds: &Rounds, enough: f64, until: f64) -> bool {
+    pub(super) fn goes_on(
+        &self,
+        packing: &Packing,
+        rounds: &Rounds,
+        rounding: &Rounding,
+        enough: f64,
+        until: f64,
+    ) -> bool {
         let cost = rounds.cost();
         let halfway = self.history.iter().flatten().rfind(|(spent, _)| *spent <= self.spent / 2);
         let Some(saving) = halfway.map(|(_, then)| (then - cost) / cost) else {
@@ -77,8 +84,9 @@ impl Schedule {
                 && rounds.is_mostly_new()
                 && suits_columns(packing.catalog, &rounds.bins)
         };
+        let may_yet_pay = || cost > enough * FAR_FROM_ENOUGH || awaits_turn() || rounding.is_promising(cost);
         match self.done() < until {
-            true => is_early || cost > enough * FAR_FROM_ENOUGH || saving >= STALL_SAVING || awaits_turn(),
+            true => is_early || saving >= STALL_SAVING || may_yet_pay(),
             false => until >= 1.0 && self.done() < MOST_EXTRA_WORK && saving >= EXTRA_WORK_SAVING,
         }
     }
