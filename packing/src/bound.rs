@@ -48,21 +48,21 @@ pub fn column_bound(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f6
 
 /// Tries to prove that no solution costs less than `goal`, by branching on that LP. It suits a few dozen bins.
 pub fn branching_bound(packing: &Packing, goal: f64, work: u64, stop: Stop) -> f64 {
-    if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {
-        return 0.0;
-    }
-    let known = packing.catalog.with_unused(construct(packing, stop));
+    let Some(known) = first_columns(packing, stop) else { return 0.0 };
     branch_and_price(packing, &known, goal * (1.0 + 2.0 * TOLERANCE), work, stop) * (1.0 - TOLERANCE)
 }
 
 fn by_columns(packing: &Packing, proven: f64, work: u64, stop: Stop) -> f64 {
-    if packing.items.len().max(packing.catalog.existing().len()) > MASTER_MOST_ITEMS {
-        return 0.0;
-    }
-    let known = packing.catalog.with_unused(construct(packing, stop));
+    let Some(known) = first_columns(packing, stop) else { return 0.0 };
     if packing.items.len() <= FEW_ITEMS_TO_PRICE || suits_columns(packing.catalog, &known) {
         farley_bound(packing, &known, proven, work, stop) * (1.0 - TOLERANCE)
     } else {
         0.0
     }
+}
+
+/// The bins that the LP over whole bins starts from. `None` if it would have too many rows.
+fn first_columns(packing: &Packing, stop: Stop) -> Option<Vec<Bin>> {
+    let rows = packing.items.len().max(packing.catalog.existing().len());
+    (rows <= MASTER_MOST_ITEMS).then(|| packing.catalog.with_unused(construct(packing, stop)))
 }

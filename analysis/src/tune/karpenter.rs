@@ -119,10 +119,8 @@ pub(super) fn plan_of(problem: &Problem, mut passes: Passes) -> Plan {
     let running = problem.snapshot.nodes.iter().map(|node| &node.name);
     let hosts: Vec<&Text> = running.chain(plan.nodes.iter().map(|node| &node.name)).collect();
     for binding in &passes.bindings {
-        let mut placement = Placement::default();
-        placement.pod = problem.snapshot.pending[passes.pods[binding.place as usize] as usize].id.clone();
-        placement.node = hosts[binding.host as usize].clone();
-        plan.placements.push(placement);
+        let pod = problem.snapshot.pending[passes.pods[binding.place as usize] as usize].id.clone();
+        plan.placements.push(Placement::new(pod, hosts[binding.host as usize].clone()));
     }
     plan
 }

@@ -87,10 +87,8 @@ impl Packing {
         for (number, bin) in bins.iter().enumerate() {
             let node = planned_node(problem, self.bin_types[bin.bin_type].offering, number + 1);
             for pod in unplaced.iter_mut().zip(&bin.counts).flat_map(|(pods, count)| pods.take(*count)) {
-                let mut placement = Placement::default();
-                (placement.pod, placement.node) =
-                    (problem.snapshot.pending[*pod as usize].id.clone(), node.name.clone());
-                plan.placements.push(placement);
+                plan.placements
+                    .push(Placement::new(problem.snapshot.pending[*pod as usize].id.clone(), node.name.clone()));
             }
             plan.nodes.push(node);
         }

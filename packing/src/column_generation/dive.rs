@@ -79,12 +79,10 @@ impl Master<'_> {
     }
 
     fn trimmed(&self, bin: &Bin) -> Option<Bin> {
-        let wanted = bin.contents.iter().map(|&(item, count)| (item, count.min(self.left[item as usize])));
-        let contents: Vec<(u32, u32)> = wanted.filter(|(_, count)| *count > 0).collect();
         let bin_type = bin.bin_type as usize;
         let is_free = self.types.binary_search(&bin_type).is_ok()
             && self.packing.catalog.types[bin_type].is_affordable(&self.quotas);
-        (is_free && !contents.is_empty()).then_some(Bin { bin_type: bin.bin_type, contents })
+        bin.trimmed_to(&self.left).filter(|_| is_free)
     }
 
     /// Chooses among the columns whose reduced cost leaves hope of staying under `budget`.

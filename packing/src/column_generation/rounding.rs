@@ -22,14 +22,13 @@ impl Fractional {
         let catalog = packing.catalog;
         let (mut bins, mut left, mut quotas) = (Vec::<Bin>::new(), packing.left_out(&[]), catalog.quotas.clone());
         for column in self.draw(rng) {
-            let wanted = column.contents.iter().map(|&(item, count)| (item, count.min(left[item as usize])));
-            let bin = Bin { bin_type: column.bin_type, contents: wanted.filter(|entry| entry.1 > 0).collect() };
+            let Some(bin) = column.trimmed_to(&left) else { continue };
             let is_free = match catalog.is_new(&bin) {
                 true => catalog.type_of(&bin).is_affordable(&quotas),
                 false => bins.iter().all(|other| other.bin_type != bin.bin_type),
             };
             let is_full = bin.worth(&self.prices) >= LEAST_WORTH_LEFT * column.worth(&self.prices);
-            if is_free && is_full && !bin.contents.is_empty() {
+            if is_free && is_full {
                 catalog.type_of(&bin).charge(&mut quotas, 1);
                 bin.contents.iter().for_each(|&(item, count)| left[item as usize] -= count);
                 bins.push(bin);

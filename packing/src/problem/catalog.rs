@@ -74,6 +74,13 @@ impl Bin {
         Self { bin_type: bin_type as u32, contents: Vec::new() }
     }
 
+    /// The same bin with no more of each item than is `left`. `None` if that empties it.
+    pub(crate) fn trimmed_to(&self, left: &[u32]) -> Option<Self> {
+        let wanted = self.contents.iter().map(|&(item, count)| (item, count.min(left[item as usize])));
+        let contents = Vec::from_iter(wanted.filter(|(_, count)| *count > 0));
+        (!contents.is_empty()).then_some(Self { bin_type: self.bin_type, contents })
+    }
+
     /// What its contents are worth at a price for each item.
     pub(crate) fn worth(&self, prices: &[f64]) -> f64 {
         self.contents.iter().map(|&(item, count)| prices[item as usize] * f64::from(count)).sum()

@@ -73,6 +73,7 @@ impl Effort<'_> {
                 break;
             }
             let is_last = halves.ends_with(&[1]);
+            // A turn of column generation that the clock cuts short gains nothing, so only weights halve the time.
             let clock = if is_last { self.clock } else { self.clock.share(0.5) };
             attempt.refine(seed ^ u64::from(halves[0]), clock, |optimizer| {
                 for &half in halves {

@@ -158,9 +158,7 @@ impl<'a> Search<'a> {
     }
 
     fn place(&mut self, pod: &Pod, node: Text, rest: &[&'a Pod]) -> Found {
-        let mut placement = Placement::default();
-        (placement.pod, placement.node) = (pod.id.clone(), node);
-        self.plan.placements.push(placement);
+        self.plan.placements.push(Placement::new(pod.id.clone(), node));
         let found = self.assign(rest);
         self.plan.placements.pop();
         found
